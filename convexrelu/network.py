@@ -97,3 +97,29 @@ class Network:
             self.intercept + constant,
             self.linear,
         )
+
+    @staticmethod
+    def from_torch(source: Any) -> "Network":
+        """The network in a torch module or state dict: Linear, ReLU, Linear, with one output.
+
+        Any other module is refused by name. A state dict does not record its activation, so ReLU is assumed.
+        """
+        from .training.exchange import from_torch
+
+        return from_torch(source)
+
+    def to_torch(self, output_bias: bool | None = None) -> Any:
+        """The same function as a float64 `Sequential(Linear, ReLU, Linear)`.
+
+        By default it has an output bias if `intercept` is not zero. A linear term becomes two more neurons.
+        """
+        from .training.exchange import to_torch
+
+        return to_torch(self, output_bias)
+
+    @staticmethod
+    def from_sklearn(estimator: Any) -> "Network":
+        """The network of a fitted one-hidden-layer `MLPRegressor`, or a binary `MLPClassifier`'s log-odds."""
+        from .training.mlp import mlp_network
+
+        return mlp_network(estimator)

@@ -1,0 +1,1 @@
+"""Networks trained by gradient descent: importing them, exporting to torch, and measuring them."""

@@ -1,0 +1,103 @@
+"""Read a fitted scikit-learn MLP: its network, and the problem that it was trained on.
+
+On a batch of total weight s, scikit-learn minimises  c·L + (alpha / 2s) Σ (squares of both weight matrices),
+with c = ½ for regression and 1 for classification. No bias is penalised. That is c times our objective with
+`free_biases` and λ = alpha / (c·s).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..checks import Floats, as_training_rows, as_vector, as_weights
+from ..network import Network
+
+_AUTO_BATCH_SIZE = 200
+
+
+class ImportedMLP(NamedTuple):
+    """`Problem(X, y, lam, **settings)` is what the estimator minimised.
+
+    `settings` leaves out the sample weights, which the caller already holds. `approximate` is true for Adam
+    and SGD, whose penalty depends on how the rows fell into batches.
+    """
+
+    network: Network
+    lam: float
+    settings: dict[str, Any]
+    y: Floats
+    approximate: bool
+
+
+def mlp_network(estimator: Any) -> Network:
+    """The function of an `MLPRegressor`, or the log-odds of a binary `MLPClassifier`'s second class."""
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
+    from sklearn.utils.validation import check_is_fitted
+
+    if not isinstance(estimator, MLPRegressor | MLPClassifier):
+        advice = "; pass its last step, and X as that step sees it" if hasattr(estimator, "steps") else ""
+        raise TypeError(f"expected an MLPRegressor or MLPClassifier, not {type(estimator).__name__}{advice}")
+    check_is_fitted(estimator)
+    if estimator.activation != "relu":
+        raise ValueError(f"the MLP has activation={estimator.activation!r}; only 'relu' is supported")
+    if estimator.loss not in ("squared_error", "log_loss"):
+        raise ValueError(
+            f"the MLP has loss={estimator.loss!r}; only squared error and log loss are supported"
+        )
+    if len(estimator.coefs_) != 2:
+        raise ValueError(f"the MLP has {len(estimator.coefs_) - 1} hidden layers; only one is supported")
+    if estimator.n_outputs_ != 1:
+        raise ValueError(
+            f"the MLP has {estimator.n_outputs_} outputs; only one target, or two classes, is supported"
+        )
+    (hidden, output), (bias, intercept) = estimator.coefs_, estimator.intercepts_
+    return Network(hidden.T, bias, output, intercept)
+
+
+def read_mlp(
+    estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+) -> ImportedMLP:
+    """The network and the problem of an MLP that was fitted to `X`, `y` and `sample_weight`."""
+    network = mlp_network(estimator)
+    if estimator.early_stopping:
+        raise ValueError(
+            "the MLP has early_stopping=True, so it set rows aside and did not aim to minimise its objective"
+        )
+    if estimator.alpha == 0:
+        raise ValueError("the MLP has alpha=0; without weight decay there is no penalised optimum to find")
+    _check_columns(estimator, X)
+    n = len(as_training_rows(X))
+    mean_weight = 1.0 if sample_weight is None else as_weights(sample_weight, n).mean()
+    decay = float(estimator.alpha * np.mean(1 / _batch_sizes(estimator, n)) / mean_weight)
+    if hasattr(estimator, "classes_"):
+        loss, lam, targets = "logistic", decay, _signs(y, estimator.classes_)
+    else:
+        loss, lam, targets = "squared", 2 * decay, y
+    settings = {"loss": loss, "intercept": "free", "free_biases": True}
+    return ImportedMLP(network, lam, settings, as_vector(targets, "y", n), estimator.solver != "lbfgs")
+
+
+def _check_columns(estimator: Any, X: Any) -> None:
+    if hasattr(estimator, "feature_names_in_") and hasattr(X, "columns"):
+        given, fitted = list(X.columns), list(estimator.feature_names_in_)
+        if given != fitted:
+            raise ValueError(f"X has the columns {given}, but the MLP was fitted to {fitted}")
+
+
+def _batch_sizes(estimator: Any, n: int) -> Floats:
+    """The sizes of one epoch's batches."""
+    if estimator.solver == "lbfgs":
+        return np.array([float(n)])
+    size = _AUTO_BATCH_SIZE if estimator.batch_size == "auto" else estimator.batch_size
+    return np.diff(np.arange(0.0, n, size), append=n)
+
+
+def _signs(y: ArrayLike, classes: Any) -> ArrayLike:
+    labels = np.asarray(y, dtype=object)
+    for index, label in np.ndenumerate(labels):
+        if label not in classes:
+            raise ValueError(
+                f"y has {label!r} in row {index[0]}, but the MLP's classes are {classes.tolist()}"
+            )
+    return np.where(labels == classes[-1], 1.0, -1.0)
