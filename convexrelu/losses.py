@@ -35,8 +35,8 @@ class Loss(Protocol):
     def expansion(self, fitted: Floats, y: Floats) -> tuple[Floats, Floats]:
         """(h, t) such that ½ h (f − t)² matches `pointwise` to second order at `fitted`."""
 
-    def admissible(self, dual: Floats, rows: Distinct) -> Floats:
-        """The nearest dual vector at which `dual_terms` is safely finite."""
+    def domain(self, rows: Distinct) -> tuple[Floats, Floats] | None:
+        """Limits between which D is certainly finite; None if it is finite everywhere."""
 
     def dual_terms(self, dual: Floats, rows: Distinct) -> tuple[Floats, Floats]:
         """The terms of D(dual), and sizes s such that each is within (copies + 8) · 2⁻⁴⁹ · s of exact."""
@@ -56,8 +56,8 @@ class Squared:
     def expansion(self, fitted: Floats, y: Floats) -> tuple[Floats, Floats]:
         return np.full(len(y), 2.0), y
 
-    def admissible(self, dual: Floats, rows: Distinct) -> Floats:
-        return dual
+    def domain(self, rows: Distinct) -> None:
+        return None
 
     def dual_terms(self, dual: Floats, rows: Distinct) -> tuple[Floats, Floats]:
         curvature, floor = dual * (dual / rows.weight) / 4, rows.weight * rows.spread
@@ -71,15 +71,13 @@ class Logistic:
     """log(1 + exp(−y f)), for y = ±1."""
 
     quadratic = False
-    _EDGE = 2.0**-36  # how far inside [0, 1] the dual's probabilities stay
 
     def targets(self, y: Floats) -> Floats:
         other = 0 if (y == 0).any() else -1
         wrong = np.flatnonzero((y != 1) & (y != other))
         if len(wrong):
-            raise ValueError(
-                f"y must hold -1 and 1, or 0 and 1, for the logistic loss, but row {wrong[0]} is {y[wrong[0]]:g}"
-            )
+            row = wrong[0]
+            raise ValueError(f"the logistic loss needs y in -1, 1 or in 0, 1, but row {row} is {y[row]:g}")
         return np.where(y == 1, 1.0, -1.0)
 
     def pointwise(self, fitted: Floats, y: Floats) -> Floats:
@@ -92,22 +90,20 @@ class Logistic:
         curvature = np.maximum(doubt * (1 - doubt), 1e-3 * np.abs(descent) + 1e-12)
         return curvature, fitted + descent / curvature
 
-    def admissible(self, dual: Floats, rows: Distinct) -> Floats:
-        edge = self._EDGE * rows.copies
-        return np.clip(
-            dual, rows.weight * ((rows.target - 1) / 2 + edge), rows.weight * ((rows.target + 1) / 2 - edge)
+    def domain(self, rows: Distinct) -> tuple[Floats, Floats]:
+        # A row with one label has a target of exactly ±1, so its limit at 0 needs no margin for rounding.
+        limits = (rows.target - 1) / 2, (rows.target + 1) / 2
+        low, high = (
+            np.where((limit == 0) & (rows.spread == 0), 0, 2.0**-44 * rows.copies) for limit in limits
         )
+        return rows.weight * (limits[0] + low), rows.weight * (limits[1] - high)
 
     def dual_terms(self, dual: Floats, rows: Distinct) -> tuple[Floats, Floats]:
-        # The binary entropy. A pure row's target is exactly ±1, so its small probability loses no digits.
         share = dual / rows.weight
-        small = np.minimum((1 + rows.target) / 2 - share, (1 - rows.target) / 2 + share)
-        inside = small >= self._EDGE * rows.copies / 16
-        small = np.where(inside, small, 0.5)
-        entropy = -small * np.log(small) - (1 - small) * np.log1p(-small)
-        slope = 1 - np.log(small)
-        sizes = rows.weight * (entropy + slope * (np.abs(share) + (rows.spread > 0)))
-        return np.where(inside, rows.weight * entropy, -np.inf), sizes
+        rarer = np.maximum(np.minimum((1 + rows.target) / 2 - share, (1 - rows.target) / 2 + share), 1e-300)
+        entropy = -rarer * np.log(rarer) - (1 - rarer) * np.log1p(-rarer)
+        slope = 1 - np.log(rarer)
+        return rows.weight * entropy, rows.weight * (entropy + slope * (np.abs(share) + (rows.spread > 0)))
 
 
 LOSSES: dict[str, Loss] = {"squared": Squared(), "logistic": Logistic()}

@@ -180,7 +180,7 @@ class Problem:
         return float(self.weights @ self.loss.pointwise(np.zeros(len(self.y)), self.y))
 
     def gap(self, objective: float, lower_bound: float) -> float:
-        """(objective − lower_bound) / objective, with the denominator floored so a perfect fit can certify."""
+        """(objective − lower_bound) / objective, floored below so that a perfect fit can certify."""
         if objective == math.inf:
             return 1.0
         floor = 0.0 if self.settings.kind == "interpolation" else GAP_FLOOR * self.zero_loss

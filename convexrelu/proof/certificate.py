@@ -22,12 +22,15 @@ class Certificate:
         Which search proved P; "none" for the bound that needs no search.
     work
         The counted work of that search.
+    coarseness
+        How much of P the search was allowed to spend on treating nearly equal rows as equal.
     """
 
     dual: Floats
     polar_bound: float
     search: str
     work: int
+    coarseness: float = 0.0
 
     def __post_init__(self) -> None:
         self.__dict__["dual"] = as_floats(self.dual, "dual")

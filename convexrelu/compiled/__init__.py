@@ -1,0 +1,1 @@
+"""What the compiled kernels are built from: the decorator, vector registers, and a QR factorisation."""
