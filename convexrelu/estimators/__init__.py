@@ -1,0 +1,1 @@
+"""scikit-learn estimators. They scale the data first, and `lam` refers to the scaled problem."""
