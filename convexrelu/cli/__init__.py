@@ -1,0 +1,35 @@
+"""The ``convexrelu`` command. Nothing heavy is imported until a subcommand runs, so ``--help`` is quick."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from . import console
+from .parser import build_parser
+
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand, and return its exit status."""
+    args = build_parser().parse_args(argv)
+    try:
+        with console.plain_messages():
+            status = importlib.import_module(f"{__name__}.commands.{args.command}").run(args)
+            sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader has enough, as `head` does; Python must not flush to it at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        console.say("interrupted before there was a result")
+        return _INTERRUPTED
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        message = "there is not enough memory; use fewer rows or features"
+    except (ValueError, ImportError) as error:
+        message = console.as_flags(str(error))
+    console.say(f"convexrelu {args.command}: error: {message}")
+    return _BAD_INPUT

@@ -1,0 +1,57 @@
+"""``convexrelu certify``: how far weights from anywhere are from the optimum."""
+
+from argparse import Namespace
+
+from ...certification import certify
+from ...model import Model
+from ...scaling import Scaling
+from ..console import as_flags, print_json, print_report
+from ..inputs import MODEL_OPTIONS, fit_keywords, read_data, read_network, table_name
+from ..outputs import check_model_name, check_outputs, save_model
+from ..reports import data_fields, data_rows, problem_row, proof_fields
+
+_FINDINGS = ("verdict", "objective", "balanced_objective", "imbalance", "lower_bound", "gap")
+
+
+def run(args: Namespace) -> int:
+    keywords = fit_keywords(args)
+    check_outputs(args)
+    source = read_network(args.network)
+    model, network = (source, source.network) if isinstance(source, Model) else (None, source)
+    lam = args.lam or (model and model.lam)
+    if lam is None:
+        raise ValueError(f"{args.network} does not say what weight decay it was trained with; give --lam")
+    if model and args.loss not in (None, model.settings.loss):
+        raise ValueError(f"{args.network} was fitted with the {model.settings.loss} loss; leave --loss out")
+    scaling = model.scaling if model else None
+    check_model_name(args.out, scaled=scaling is not None)
+
+    data = read_data(args, model)
+    if data.X.shape[1] != network.n_features:
+        raise ValueError(
+            f"the network takes {network.n_features} features, but the table gives {data.X.shape[1]}; "
+            "--features names them, in the network's order"
+        )
+    if model:
+        stored = {name: getattr(model.settings, name) for name in MODEL_OPTIONS}
+        keywords = {**stored, "sample_weight": model.sample_weight, **keywords}
+    if data.sample_weight is not None:
+        keywords["sample_weight"] = data.sample_weight
+    units = scaling or Scaling.identity(network.n_features)
+    judgement = certify(network, units.transform(data.X), units.transform_target(data.y), lam, **keywords)
+
+    best = judgement.best
+    try:
+        if args.out:
+            names = {"columns": data.columns, "target": data.target, "classes": data.classes}
+            truncation = model.truncation if model else None
+            save_model(Model.from_fit(best, scaling=scaling, truncation=truncation, **names), args.out)
+    finally:  # a full disk must not cost the result too
+        if args.json:
+            findings = {name: getattr(judgement, name) for name in _FINDINGS}
+            size = {"width": network.width, "lam": lam}
+            print_json({**findings, **size, "best": proof_fields(best), **data_fields(data, scaling)})
+        else:
+            print_report([*data_rows(table_name(args), data, scaling), problem_row(best.problem.settings)])
+            print(f"\n{as_flags(str(judgement))}")
+    return 0 if judgement.verdict == "optimal" else 1

@@ -1,0 +1,52 @@
+"""``convexrelu compare``: gradient training beside the optimum."""
+
+from argparse import Namespace
+
+from ...files import write_atomically
+from ...scaling import Scaling
+from ...training.comparison import compare
+from ..console import print_json, print_report
+from ..inputs import fit_keywords, given, read_data, table_name
+from ..outputs import check_outputs, save_figure
+from ..reports import data_fields, data_rows, problem_row, proof_fields, proof_rows
+
+_OF_TRAINING = ("optimizers", "widths", "seeds", "steps", "batch_size", "holdout")
+_LEGEND = "Medians over the seeds. Excess is objective / optimum - 1; balanced, after rescaling each neuron."
+
+
+def run(args: Namespace) -> int:
+    keywords = fit_keywords(args) | given(args, *_OF_TRAINING)
+    check_outputs(args)
+    data = read_data(args)
+    X, y, scaling = data.X, data.y, None
+    if args.scale:
+        scaling = Scaling.from_data(X, y, data.sample_weight, scale_target=data.classes is None)
+        X, y = scaling.transform(X), scaling.transform_target(y)
+    comparison = compare(X, y, args.lam, sample_weight=data.sample_weight, **keywords)
+
+    optimum, runs = comparison.optimum, comparison.runs
+    try:
+        if args.out:
+            write_atomically(args.out, runs.to_csv(index=False).encode())
+    finally:  # a full disk must not cost the result too
+        if args.json:
+            print_json(
+                {**proof_fields(optimum), **data_fields(data, scaling), "runs": runs.to_dict("records")}
+            )
+        else:
+            held_out = [
+                ("held out", f"{len(y) - len(optimum.problem.y):,} rows; test_error is their mean loss")
+            ]
+            print_report(
+                [*data_rows(table_name(args), data, scaling), *(held_out if args.holdout else [])],
+                [problem_row(optimum.problem.settings), *proof_rows(optimum)],
+            )
+            print(
+                f"\n{comparison.summary().to_string(index=False, float_format='{:.3g}'.format)}\n\n{_LEGEND}"
+            )
+    if args.plot:
+        import matplotlib
+
+        matplotlib.use("agg")  # a file needs no window
+        save_figure(comparison.plot(), args.plot)
+    return 0

@@ -1,0 +1,95 @@
+"""What reaches the terminal: reports on standard output, everything else on standard error."""
+
+import contextlib
+import io
+import json
+import logging
+import math
+import re
+import sys
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+Rows = Sequence[tuple[str, str]]
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SWITCHES = {"prove=False": "--no-prove", "scale=False": "--no-scale"}
+_KEYWORD = re.compile(
+    r"(?<![\w'-])(?:(?:effort|free_biases|intercept|lam|loss|method|prove|scale|skip|solver|tol)="
+    r"|(?:max_norm|n_jobs|n_patterns|time_limit)\b=?)(?:'\w+'|[\w+-]+(?:\.[\w+-]+)?)?"
+)
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, so control characters are shown rather than obeyed."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_flags(message: str) -> str:
+    """The library's advice with its Python keywords spelled as this command's options."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, _, value = match[0].replace("'", "").partition("=")
+        option = "--" + name.replace("n_jobs", "jobs").replace("_", "-")
+        return _SWITCHES.get(match[0], option if value in ("", "True") else f"{option} {value}")
+
+    return _KEYWORD.sub(flag, message)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_report(*sections: Rows) -> None:
+    """Labelled lines, with a blank line between sections."""
+    blocks = ("\n".join(f"{label:<15}{text}" for label, text in section) for section in sections if section)
+    print(printable("\n\n".join(blocks)))
+
+
+def print_json(report: Mapping[str, Any]) -> None:
+    print(json.dumps(_strict(report), indent=2, allow_nan=False))
+
+
+def _strict(value: Any) -> Any:
+    """`value` in JSON's own types, with null for NaN and infinity."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class ProgressLines:
+    """Says where long work stands: nothing at first, then at growing intervals, so that a log stays short."""
+
+    def __init__(self) -> None:
+        self._pause = 2.0
+        self._due = time.monotonic() + self._pause
+
+    def __call__(self, progress: object) -> None:
+        if time.monotonic() >= self._due:
+            say(str(progress))
+            self._pause = min(1.2 * self._pause, 30.0)
+            self._due = time.monotonic() + self._pause
+
+
+@contextlib.contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show the library's log and warnings as plain lines, and let any name print in any locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logger, handler = logging.getLogger("convexrelu"), logging.StreamHandler(sys.stderr)
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {as_flags(str(message))}")
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

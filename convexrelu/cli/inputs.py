@@ -1,0 +1,85 @@
+"""From parsed options to what the library takes: data, weights and keywords."""
+
+import contextlib
+import zipfile
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..files import load
+from ..model import Model
+from ..network import Network
+from ..options import Options
+from .console import ProgressLines
+from .tables.dataset import Dataset, model_data, training_data
+from .tables.grid import Format
+from .tables.layout import read_table
+from .tables.roles import Roles
+
+TORCH_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin")
+MODEL_OPTIONS = ("loss", "intercept", "skip", "free_biases")
+_ARRAYS = ("hidden", "bias", "output", "intercept", "linear")
+
+
+def given(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def _fields_given(args: Namespace, kind: type) -> dict[str, Any]:
+    return given(args, *(field.name for field in fields(kind)))
+
+
+def fit_keywords(args: Namespace) -> dict[str, Any]:
+    """The keywords of `fit` that the user gave, checked before any long work."""
+    options = _fields_given(args, Options)
+    Options(**options)
+    return {**given(args, *MODEL_OPTIONS), **options, "verbose": ProgressLines()}
+
+
+def table_name(args: Namespace) -> str:
+    return "standard input" if args.table == "-" else args.table
+
+
+@contextlib.contextmanager
+def _about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{subject}: {error}") from error
+
+
+def read_data(args: Namespace, model: Model | None = None, *, with_target: bool = True) -> Dataset:
+    """The table, as `model` reads it or else as a new fit does."""
+    form, roles = Format(**_fields_given(args, Format)), Roles(**_fields_given(args, Roles))
+    with _about(table_name(args)):
+        table = read_table(args.table, form)
+        if model is not None:
+            return model_data(table, roles, model, with_target=with_target)
+        return training_data(table, roles, classify=args.loss == "logistic")
+
+
+def read_network(path: str) -> Model | Network:
+    """A model file, an .npz, or torch weights. None of them runs pickled code."""
+    suffix = Path(path).suffix.lower()
+    if suffix in TORCH_SUFFIXES:
+        from ..training.exchange import read_torch_weights
+
+        return read_torch_weights(path)
+    if suffix != ".npz":
+        return load(path)
+    with _about(path), open(path, "rb") as file:
+        if not zipfile.is_zipfile(file):
+            raise ValueError("it is cut off, or was not written by numpy.savez")
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+        except Exception as error:  # a damaged archive can raise almost anything
+            raise ValueError(f"it is damaged, or holds more than arrays of numbers ({error})") from error
+        if not set(_ARRAYS[:3]) <= arrays.keys() <= set(_ARRAYS):
+            raise ValueError(
+                f"it holds {list(arrays)}; it needs hidden, bias and output, and may add intercept and linear"
+            )
+        return Network(**arrays)

@@ -1,0 +1,77 @@
+"""The files that commands write. Each path is checked before the work, and written in one step after it."""
+
+import io
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..files import save, write_atomically
+from ..model import Model
+from .inputs import TORCH_SUFFIXES
+
+_PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+_TABLES = (".csv", ".tsv", ".dat", ".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def check_outputs(args: Namespace) -> None:
+    """Refuse --out and --plot paths that cannot be written, or that would destroy an input."""
+    plot = getattr(args, "plot", None)
+    inputs = [_identity(path) for path in (args.table, getattr(args, "network", None)) if path]
+    for option, path in (("--out", args.out), ("--plot", plot)):
+        if path is not None and (fault := _fault(path, inputs)):
+            raise ValueError(f"{option} {path}: {fault}")
+    if plot is not None and Path(plot).suffix.lower() not in _PICTURES:
+        raise ValueError(f"--plot {plot}: the name must end in one of {', '.join(_PICTURES)}")
+    if plot and args.out and os.path.realpath(plot) == os.path.realpath(args.out):
+        raise ValueError(f"--out and --plot both name {plot}")
+
+
+def check_model_name(path: str | None, *, scaled: bool) -> None:
+    """A name that says table or weights is a slip, and writing a model there could destroy one."""
+    suffix = Path(path or "").suffix.lower()
+    if suffix in (*_TABLES, *TORCH_SUFFIXES):
+        raise ValueError(f"--out {path}: a model file is JSON, so give it a name such as model.json")
+    if suffix == ".npz" and scaled:
+        raise ValueError(f"--out {path}: an .npz cannot hold the scaling; give a name such as model.json")
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    """The same for every link to a file; "-" is whatever standard input was redirected from."""
+    try:
+        status = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _fault(path: str, inputs: list[tuple[int, int] | None]) -> str | None:
+    target = Path(os.path.realpath(path))
+    if path == "-" or path.endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
+        return "it must name a file"
+    if target.exists() and _identity(path) in inputs:
+        return "that would overwrite an input; choose another name"
+    if not target.parent.is_dir():
+        return f"there is no folder {target.parent}"
+    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        return "you may not write there"
+    return None
+
+
+def save_model(model: Model, path: str) -> None:
+    """A model file, or the bare weights when the name ends in .npz."""
+    if Path(path).suffix.lower() != ".npz":
+        save(model, path)
+        return
+    buffer = io.BytesIO()
+    np.savez(buffer, **vars(model.network))
+    write_atomically(path, buffer.getvalue())
+
+
+def save_figure(figure: Any, path: str) -> None:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=Path(path).suffix[1:].lower(), dpi=150)
+    write_atomically(path, buffer.getvalue())
