@@ -75,7 +75,7 @@ def read_network(path: str) -> Model | Network:
         if not zipfile.is_zipfile(file):
             raise ValueError("it is cut off, or was not written by numpy.savez")
         try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            arrays: dict[str, Any] = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
         except Exception as error:  # a damaged archive can raise almost anything
             raise ValueError(f"it is damaged, or holds more than arrays of numbers ({error})") from error
         if not set(_ARRAYS[:3]) <= arrays.keys() <= set(_ARRAYS):

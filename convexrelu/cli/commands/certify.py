@@ -43,9 +43,7 @@ def run(args: Namespace) -> int:
     best = judgement.best
     try:
         if args.out:
-            names = {"columns": data.columns, "target": data.target, "classes": data.classes}
-            truncation = model.truncation if model else None
-            save_model(Model.from_fit(best, scaling=scaling, truncation=truncation, **names), args.out)
+            save_model(data.model_of(best, scaling, model.truncation if model else None), args.out)
     finally:  # a full disk must not cost the result too
         if args.json:
             findings = {name: getattr(judgement, name) for name in _FINDINGS}

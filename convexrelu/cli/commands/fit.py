@@ -32,14 +32,7 @@ def run(args: Namespace) -> int:
     data = read_data(args)
 
     result = fit_scaled(data.X, data.y, sample_weight=data.sample_weight, **keywords)
-    model = Model.from_fit(
-        result.fit,
-        scaling=result.scaling if args.scale else None,
-        columns=data.columns,
-        target=data.target,
-        classes=data.classes,
-        truncation=args.truncate,
-    )
+    model = data.model_of(result.fit, result.scaling if args.scale else None, args.truncate)
     try:
         if args.out:
             save_model(model, args.out)

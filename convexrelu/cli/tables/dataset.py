@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from ...checks import MAX_CELLS, MAX_FEATURES, Floats
 from ...model import Column, Label, Model
+from ...result import Fit
+from ...scaling import Scaling
 from .cells import to_numbers
 from .encoding import Reading, quoted, read_feature, read_known_levels, read_levels, read_numbers, usable_rows
 from .layout import Table, name_lines
@@ -33,6 +35,17 @@ class Dataset(NamedTuple):
     def observed(self) -> np.ndarray:
         """y as the table had it."""
         return self.y if self.classes is None else np.array(self.classes, dtype=object)[(self.y > 0) * 1]
+
+    def model_of(self, fit: Fit, scaling: Scaling | None, truncation: float | None) -> Model:
+        """A fit to this data, under the table's names."""
+        return Model.from_fit(
+            fit,
+            scaling=scaling,
+            columns=self.columns,
+            target=self.target,
+            classes=self.classes,
+            truncation=truncation,
+        )
 
 
 def training_data(table: Table, roles: Roles, *, classify: bool = False) -> Dataset:
@@ -140,7 +153,7 @@ def _weights(
     if not weighting:
         return None, None
     column, values, _ = weighting[0]
-    for row in np.flatnonzero(kept & (values < 0)):
+    for row in np.flatnonzero(kept & (values < 0)).tolist():
         raise ValueError(f"{table.place(row, column)}: the weight {values[row]:g} is negative")
     return table.names[column], values[kept]
 

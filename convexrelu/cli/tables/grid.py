@@ -132,7 +132,7 @@ def _choose_separator(text: str) -> str:
 
 def _extra_lines(cells: Cells, separator: str) -> NDArray[np.intp]:
     """How many line breaks lie inside quoted cells above each row."""
-    breaks = np.frompyfunc(str.count, 2, 1)(cells, "\n").astype(np.intp)
+    breaks = np.vectorize(str.count, otypes=[np.intp])(cells, "\n")
     above = np.cumsum(breaks.sum(axis=1)) - breaks.sum(axis=1)
     for row, column in np.argwhere(breaks):
         if cells[row, column].count(separator) == breaks[row, column] * (cells.shape[1] - 1) > 0:

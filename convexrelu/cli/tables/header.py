@@ -72,7 +72,7 @@ def _numbers_are_names(rows: Cells, numbers: NDArray[np.bool_], beside_words: bo
     start = int(names[0]) if names and re.fullmatch(r"0|(19|20)\d\d", names[0]) else None
     counts_up = start is not None and names == [str(start + k) for k in range(len(names))]
     if counts_up:
-        unlike_data = len(names) > 2 and not any(cell.isdigit() for cell in rows[1:, numbers].flat)
+        unlike_data = len(names) > 2 and not any(str(cell).isdigit() for cell in rows[1:, numbers].flat)
         beside_index = rows[0, 0] == "" and len(rows) > 1 and rows[1, 0] != ""
         if unlike_data or beside_index or (beside_words and len(names) > 1):
             return True

@@ -104,7 +104,7 @@ def read_table(source: str, form: Format) -> Table:
     return Table(
         names,
         tuple(k + 1 for k in columns),
-        grid.cells[np.ix_(body, columns)],
+        grid.cells[body[:, None], columns],
         grid.lines[body],
         header is not None,
         grid.separator,
