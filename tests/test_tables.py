@@ -64,6 +64,7 @@ SAME_TABLE = {
     "thousands spaces": EUROPEAN.replace("1200", "1\u00a0200"),
     "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
     "typographic minus": CLEAN.replace("-", "−"),
+    "names in single quotes": "'size','age','price'\n" + BODY,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "aligned with spaces": "  " + CLEAN.replace(",", "   ").replace("\n", " \n "),
@@ -180,6 +181,7 @@ def test_a_mark_before_three_digits_is_never_guessed(read, text, point, comma):
 
 def test_other_columns_settle_a_mark_before_three_digits(read):
     assert values(read("x;y\n1.200;1,5\n5;2\n")) == [[1200, 1.5], [5, 2]]
+    assert values(read('x,y\n1.200,"1,5"\n5,2\n')) == [[1200, 1.5], [5, 2]]
     assert values(read("x;y\n1.200;1.5\n5;2\n")) == [[1.2, 1.5], [5, 2]]
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import re
 import unicodedata
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -41,11 +40,10 @@ QUANTITY = re.compile(rf"-?[$€£¥<>(] ?{_EITHER}\)?|{_EITHER} ?[%$€£¥°]|
 def decimal_mark(cells: Cells) -> str | None:
     """The mark that a column's numbers show to be their decimal one, if any does."""
     text = "\n".join(cells)
-    if "," not in text:
-        return "." if "." in text and _ONLY_WITH["."].search(text) else None
-    votes = Counter({mark: len(pattern.findall(text)) for mark, pattern in _ONLY_WITH.items()})
-    mark, count = votes.most_common(1)[0]
-    return mark if count else None
+    shown = [mark for mark, pattern in _ONLY_WITH.items() if mark in text and pattern.search(text)]
+    if len(shown) > 1:
+        return max(shown, key=lambda mark: len(_ONLY_WITH[mark].findall(text)))
+    return shown[0] if shown else None
 
 
 def to_numbers(cells: Cells, decimal: str) -> Floats:

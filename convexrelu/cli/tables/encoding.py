@@ -93,7 +93,9 @@ def usable_rows(table: Table, readings: Sequence[Reading], drop_incomplete: bool
     """The rows in which every cell was read. Any other row is an error unless the user lets it go."""
     unusable = np.column_stack([np.isnan(reading.values) for reading in readings])
     for reading in (readings[k] for k in np.flatnonzero(unusable.all(axis=0)).tolist()):
-        raise ValueError(f"{_fault(table, 0, reading)}, and no other row of that column is usable either")
+        raise ValueError(
+            f"{_fault(table, 0, reading)}, and no other row of that column is usable; see --features"
+        )
     kept = np.count_nonzero(unusable, axis=1) == 0
     if not kept.all() and not drop_incomplete:
         row = int(kept.argmin())

@@ -59,7 +59,7 @@ class Table:
         """For a column that does not show its decimal mark: the one that the other columns show."""
         cells = self.cells[:, column]
         text = "".join(cells)
-        if "," not in text and ("." not in text or self.separator == ","):
+        if "," not in text and "." not in text:
             return "."
         doubtful = next((row for row, cell in enumerate(cells) if TWO_READINGS.fullmatch(cell)), None)
         if doubtful is None:
@@ -143,7 +143,7 @@ def _name_columns(
         columns = np.flatnonzero(used).tolist()
         return tuple(f"column {k + 1}" for k in columns), columns, ["no header: columns are named by number"]
 
-    names = [tidy(name) for name in grid.cells[header]]
+    names = [re.sub(r"^'(.*)'$", r"\1", tidy(name)) for name in grid.cells[header]]
     names[0] = re.sub(r"^#( |$)", "", names[0])
     length = grid.lengths.get(grid.lines[header], len(names))
     if used[length:].any():
