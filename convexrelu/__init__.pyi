@@ -11,6 +11,10 @@ from .plots import plot_history as plot_history
 from .plots import plot_path as plot_path
 from .problem import Problem as Problem
 from .problem import Settings as Settings
+from .program.cone_program import ConvexProgram as ConvexProgram
+from .program.cone_program import convex_program as convex_program
+from .program.patterns import enumerate_patterns as enumerate_patterns
+from .program.patterns import sample_patterns as sample_patterns
 from .result import Fit as Fit
 from .result import Status as Status
 from .result import UncertifiedWarning as UncertifiedWarning

@@ -123,7 +123,7 @@ def _forward_rounding(network: Network, problem: Problem, objective: float) -> f
     fitted = network.predict(problem.X)
     above, below = (problem.loss.pointwise(fitted + side * error, problem.y) for side in (1, -1))
     moved = problem.weights @ (np.maximum(above, below) - problem.loss.pointwise(fitted, problem.y))
-    return problem.gap(objective + moved, objective)
+    return problem.gap(objective + float(moved), objective)
 
 
 def _check_gap(model: Model, problem: Problem) -> None:

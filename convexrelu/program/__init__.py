@@ -1,0 +1,1 @@
+"""The convex program as the literature states it: activation patterns, and the cone program over them."""

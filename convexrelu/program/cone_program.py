@@ -1,0 +1,172 @@
+"""The group lasso with cone constraints (Pilanci and Ergen, 2020), as a cvxpy problem.
+
+With Z = (X, 1) and patterns D_k:
+
+    minimise    L(Σ_k D_k Z (u_k − v_k)) + λ Σ_k (‖u_k‖ + ‖v_k‖)
+    subject to  (2D_k − I) Z u_k ≥ 0,  (2D_k − I) Z v_k ≥ 0.
+
+Over all patterns its value is the least weight-decay objective; over some of them it is an upper bound.
+"""
+
+import time
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..checks import Floats, as_floats, as_positive
+from ..network import Network
+from ..problem import Problem, Settings
+from ..recovery import recover_network
+from .flats import Mask
+from .patterns import enumerate_patterns
+
+MAX_COEFFICIENTS = 10_000_000  # patterns × rows × (features + 1); each takes several hundred bytes to solve
+
+_TOLERANCES = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConvexProgram:
+    """A cvxpy problem and its parts. Solve `problem`, or any problem built from them, then call `network`.
+
+    Attributes
+    ----------
+    u, v
+        Shape (patterns, features + 1), bias last: the neurons with positive and negative output weights.
+    intercept, linear
+        None unless the model has them.
+    fitted, loss, path_norm
+        Expressions for the values at the rows, L, and Σ_k (‖u_k‖ + ‖v_k‖).
+    """
+
+    problem: cp.Problem
+    patterns: Mask
+    settings: Settings
+    u: cp.Variable
+    v: cp.Variable
+    intercept: cp.Variable | None
+    linear: cp.Variable | None
+    fitted: cp.Expression
+    loss: cp.Expression
+    path_norm: cp.Expression
+
+    def __repr__(self) -> str:
+        return (
+            f"ConvexProgram({len(self.patterns)} patterns of {self.patterns.shape[1]} rows, {self.settings})"
+        )
+
+    def network(self, prune: float = 1e-9) -> Network:
+        """The balanced network of the variables' current values.
+
+        An interior-point solver leaves no group exactly zero, so groups shorter than `prune` times the
+        longest are dropped.
+        """
+        if self.u.value is None or self.v.value is None:
+            raise ValueError("the program has no solution yet; call program.problem.solve() first")
+        vectors = np.vstack((self.u.value, self.v.value))
+        lengths = np.linalg.norm(vectors, axis=1)
+        kept = lengths >= prune * lengths.max()
+        intercept: Any = 0.0 if self.intercept is None else self.intercept.value
+        linear: Any = None if self.linear is None else self.linear.value
+        signs = np.repeat([1.0, -1.0], len(self.patterns))
+        return recover_network(vectors[kept], signs[kept], intercept, linear, self.settings.free_biases)
+
+
+def convex_program(
+    X: ArrayLike, y: ArrayLike, lam: float, patterns: ArrayLike | None = None, **keywords: Any
+) -> ConvexProgram:
+    """The convex program over `patterns` (one a row; by default all of them), unsolved.
+
+    `keywords` are those of `Problem`: sample_weight, loss, intercept, skip and free_biases.
+    """
+    problem = Problem(X, y, as_positive(lam, "lam"), **keywords)
+    chosen = enumerate_patterns(problem.X) if patterns is None else _as_patterns(patterns, len(problem.y))
+    return _build(problem.X, problem.y, problem.weights, problem.settings, chosen)
+
+
+def solve_with_clarabel(problem: Problem, patterns: Mask, time_limit: float | None) -> Network | None:
+    """Clarabel's network over `patterns` of the rows of `problem.distinct`; None if it fails.
+
+    At a time limit this is Clarabel's last iterate, which may be poor: judge it by its objective.
+    """
+    started = time.perf_counter()
+    rows, settings = problem.distinct, problem.settings
+    # Clarabel's tolerances are absolute below 1, so the targets and the objective are brought near 1.
+    offset, unit = 0.0, 1.0
+    if settings.loss == "squared":
+        offset = float(rows.weight @ rows.target) if settings.intercept == "free" else 0.0
+        unit = float(np.abs(rows.target - offset).max()) or 1.0
+    lam = problem.lam / unit
+    program = _build(rows.X, (rows.target - offset) / unit, rows.weight, settings, patterns, unit)
+    scaled = cp.Problem(program.problem.objective * (1 / np.clip(lam, 1e-6, 1)), program.problem.constraints)
+    options: dict[str, Any] = dict(_TOLERANCES)
+    try:
+        data, chain, inverse = scaled.get_problem_data(cp.CLARABEL, solver_opts=options)
+        if time_limit is not None:
+            options["time_limit"] = max(time_limit - (time.perf_counter() - started), 1e-3)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "may be inaccurate"
+            scaled.unpack_results(chain.solve_via_data(scaled, data, solver_opts=options), chain, inverse)
+        found = program.network()
+    except (cp.SolverError, ValueError):  # the latter when the values are missing or not finite
+        return None
+    intercept, linear = found.intercept * unit + offset, found.linear * unit
+    restored = Network(found.hidden, found.bias, found.output * unit, intercept, linear)
+    return restored.balanced(settings.free_biases)
+
+
+def _as_patterns(patterns: ArrayLike, n: int) -> Mask:
+    values = as_floats(patterns, "patterns")
+    if values.ndim != 2 or len(values) == 0 or values.shape[1] != n:
+        raise ValueError(f"patterns must have shape (patterns, {n}), one pattern a row, not {values.shape}")
+    if not np.isin(values, (0, 1)).all():
+        raise ValueError("patterns must hold only True and False, or 1 and 0")
+    return values == 1
+
+
+def _build(
+    X: Floats, y: Floats, weights: Floats, settings: Settings, patterns: Mask, unit: float = 1.0
+) -> ConvexProgram:
+    """The program for targets y that are measured in `unit`s; its value is the objective over unit²."""
+    (n, d), count = X.shape, len(patterns)
+    if (size := count * n * (d + 1)) > MAX_COEFFICIENTS:
+        raise ValueError(
+            f"the cone program over {count:,} patterns of {n:,} rows has {size:,} coefficients, "
+            f"past the limit of {MAX_COEFFICIENTS:,}; use fewer patterns, or fit with solver='native'"
+        )
+    Z = np.column_stack((X, np.ones(n)))
+    u, v = cp.Variable((count, d + 1), name="u"), cp.Variable((count, d + 1), name="v")
+    intercept = None if settings.intercept is None else cp.Variable(name="intercept")
+    linear = cp.Variable(d, name="linear") if settings.skip else None
+
+    fitted = cp.sum(cp.multiply(patterns.astype(float), (u - v) @ Z.T), axis=0)
+    if intercept is not None:
+        fitted += intercept
+    if linear is not None:
+        fitted += X @ linear
+    loss = _LOSSES[settings.loss](fitted, y, weights)
+    penalised = d if settings.free_biases else d + 1
+    path_norm = cp.sum(cp.norm(cp.vstack((u, v))[:, :penalised], axis=1))
+    lam = settings.lam or 0.0
+    objective = loss + lam / unit * path_norm
+    if settings.intercept == "decayed":
+        objective += lam / 2 * cp.square(intercept)
+    cones = [cp.multiply(2.0 * patterns - 1, groups @ Z.T) >= 0 for groups in (u, v)]
+    problem = cp.Problem(cp.Minimize(objective), cones)
+    return ConvexProgram(problem, patterns, settings, u, v, intercept, linear, fitted, loss, path_norm)
+
+
+def _squared(fitted: cp.Expression, y: Floats, weights: Floats) -> cp.Expression:
+    return cp.sum_squares(cp.multiply(np.sqrt(weights), fitted - y))
+
+
+def _logistic(fitted: cp.Expression, y: Floats, weights: Floats) -> cp.Expression:
+    """For labels ±1, or their mean over equal rows. The sign keeps the two terms from cancelling."""
+    margin = cp.multiply(np.where(y < 0, -1.0, 1.0), fitted)
+    return weights @ cp.logistic(-margin) + (weights * (1 - np.abs(y)) / 2) @ margin
+
+
+_LOSSES = {"squared": _squared, "logistic": _logistic}

@@ -1,0 +1,136 @@
+"""Activation patterns: which rows a neuron w turns on, 1[(X, 1) @ w ≥ 0]."""
+
+from contextlib import suppress
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..checks import Floats, as_count, as_training_rows, check_choice
+from .flats import Indices, Mask, integer_rows
+from .regions import Bits, TooManyRegions, first_of_each, region_signs, seems_too_many
+
+MAX_PATTERNS = 2**24
+MAX_PATTERN_CELLS = 2**30  # patterns times rows, a byte each
+
+_CELLS_AT_ONCE = 1 << 21
+_DRAWS_PER_PATTERN = 8
+
+
+def enumerate_patterns(X: ArrayLike, *, bias: bool = True) -> Mask:
+    """Every activation pattern of the rows of X, one a row, the all-off one included.
+
+    They are exactly the full-dimensional regions of the hyperplanes (x_i, 1)·w = 0, or x_i·w = 0 without
+    a `bias`. The arithmetic is exact, on the floats as given. A zero row without a bias is always on.
+    Raises ValueError if the patterns would not fit in memory.
+    """
+    rows, copy_of = _distinct_rows(X, bias)
+    most = _room_for(len(copy_of))
+    try:
+        return _unpack(_all_patterns(rows, bias, most), copy_of)
+    except TooManyRegions:
+        count = _general_position_count(len(rows), rows.shape[1] + bias)
+        shown = f"{count:,}" if count < 10**24 else f"{Decimal(count):.2e}"
+        raise ValueError(
+            f"too many patterns to enumerate: {len(rows):,} distinct rows of {rows.shape[1]:,} features have "
+            f"up to {shown}, and at most {most:,} fit in memory; use method='adaptive', which finds the same "
+            "optimum without listing them, or method='sample'"
+        ) from None
+
+
+def sample_patterns(X: ArrayLike, n_patterns: int, *, bias: bool = True, seed: int = 0) -> Mask:
+    """`n_patterns` distinct activation patterns of random neurons, or all of them if there are no more.
+
+    The draws do not depend on the order of the rows, on repeats, or on the columns' units.
+    """
+    rows, copy_of = _distinct_rows(X, bias)
+    wanted, most = as_count(n_patterns, "n_patterns"), _room_for(len(copy_of))
+    rng = np.random.default_rng(as_count(seed, "seed", least=0))
+    if wanted > most or wanted >= _general_position_count(len(rows), rows.shape[1] + bias):
+        try:
+            return _unpack(_all_patterns(rows, bias, most), copy_of)
+        except TooManyRegions:
+            raise ValueError(
+                f"n_patterns is {wanted:,}, but at most {most:,} patterns of {len(copy_of):,} rows fit in "
+                "memory; ask for fewer, or use method='adaptive'"
+            ) from None
+    found = np.empty((0, (len(rows) + 7) // 8), dtype=np.uint8)
+    for _ in range(_DRAWS_PER_PATTERN):
+        found = _extended(found, _draw(rows, bias, wanted, rng))
+        if len(found) >= wanted:
+            break
+    else:  # Draws keep repeating, so there are few patterns, and listing them finds the thin ones.
+        with suppress(TooManyRegions):
+            found = _extended(found, rng.permutation(_all_patterns(rows, bias, min(most, 64 * wanted))))
+    return _unpack(found[:wanted], copy_of)
+
+
+def _distinct_rows(X: ArrayLike, bias: bool) -> tuple[Floats, Indices]:
+    """The distinct rows in an order of their own, and which of them each row of X is."""
+    check_choice(bias, "bias", (False, True))
+    rows = as_training_rows(X)
+    order = np.lexsort(rows.T[::-1])
+    is_first = np.concatenate(([True], (np.diff(rows[order], axis=0) != 0).any(axis=1)))
+    return rows[order[is_first]], (np.cumsum(is_first) - 1)[np.argsort(order)]
+
+
+def _room_for(n_rows: int) -> int:
+    return min(MAX_PATTERNS, MAX_PATTERN_CELLS // n_rows)
+
+
+def _general_position_count(n: int, rank: int) -> int:
+    """2 Σ_{k<rank} C(n−1, k) (Cover, 1965): the most patterns that n rows of that rank can have."""
+    total, term = 0, 1
+    for k in range(min(rank, n)):
+        total, term = total + term, term * (n - 1 - k) // (k + 1)
+    return 2 * total
+
+
+def _all_patterns(rows: Floats, bias: bool, most: int) -> Bits:
+    # Part of a table has no more patterns than the whole, so a large table is refused by a small corner.
+    size = 64
+    while True:
+        corner = rows[:: -(-len(rows) // size), : size // 2]
+        exact = integer_rows(corner, bool(bias))
+        n, rank = exact.shape
+        if 2**rank > most or (_general_position_count(n, rank) > most and seems_too_many(exact, most)):
+            raise TooManyRegions
+        if corner.shape == rows.shape:
+            return region_signs(exact, most)
+        size *= 4
+
+
+def _draw(rows: Floats, bias: bool, count: int, rng: np.random.Generator) -> Bits:
+    """The patterns of up to `count` Gaussian directions, each with its kink between two random rows."""
+    n, d = rows.shape
+    centred = rows - np.median(rows, axis=0) if bias else rows
+    reach = np.abs(centred).max(axis=0)
+    unit = centred / np.where(reach > 0, reach, 1)
+    step, drawn = max(1, _CELLS_AT_ONCE // max(n, d)), []
+    for start in range(0, count, step):
+        size = min(step, count - start)
+        directions = rng.standard_normal((size, d))
+        inner = directions @ unit.T
+        if bias:
+            ends = np.take_along_axis(inner, rng.integers(n, size=(size, 2)), axis=1)
+            share, jitter = rng.random(size), 0.01 * rng.standard_normal(size)
+            inner -= (share * ends[:, 0] + (1 - share) * ends[:, 1] + jitter)[:, None]
+        # A sign within rounding of zero could make a pattern that no neuron has.
+        rounding = (d + 4) * 2.0**-52 * (np.abs(directions) @ np.abs(unit).T)
+        drawn.append(np.packbits(inner[(np.abs(inner) >= rounding).all(axis=1)] >= 0, axis=1))
+    return np.concatenate(drawn)
+
+
+def _extended(found: Bits, more: Bits) -> Bits:
+    both = np.concatenate((found, more))
+    return both[np.sort(first_of_each(both))]
+
+
+def _unpack(bits: Bits, copy_of: Indices) -> Mask:
+    patterns = np.empty((len(bits), len(copy_of)), dtype=bool)
+    step = max(1, _CELLS_AT_ONCE // len(copy_of))
+    for start in range(0, len(bits), step):
+        patterns[start : start + step] = np.unpackbits(bits[start : start + step], axis=1).take(
+            copy_of, axis=1
+        )
+    return patterns
