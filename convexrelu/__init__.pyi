@@ -24,6 +24,8 @@ from .statistics.schedules import Schedule as Schedule
 from .statistics.selection import PathEndWarning as PathEndWarning
 from .statistics.selection import Selection as Selection
 from .statistics.selection import cross_validate as cross_validate
+from .training.comparison import Comparison as Comparison
+from .training.comparison import compare as compare
 from .verification import Verification as Verification
 from .verification import verify as verify
 

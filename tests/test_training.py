@@ -9,7 +9,7 @@ from convexrelu import Network, Problem
 
 torch = pytest.importorskip("torch")
 
-from convexrelu.training.runs import Recipe, Trainee, search_learning_rate, start, train  # noqa: E402
+from convexrelu.training.runs import Recipe, Trainee, search_learning_rate, start, train, train_stably  # noqa: E402
 
 rng = np.random.default_rng(0)
 X = rng.uniform(-0.7, 0.7, (12, 2))
@@ -81,6 +81,14 @@ def test_the_search_finds_a_stable_rate_for_unscaled_data():
     assert train(problem, recipe).network is None
     run = train(problem, replace(recipe, learning_rate=search_learning_rate(problem, recipe)))
     assert run.objective < run.curve[0, 2] / 10
+
+
+def test_a_searched_rate_is_lowered_when_it_diverges_and_a_given_one_is_not():
+    recipe = Recipe("sgd", width=4, seed=0, steps=100, learning_rate=5.0)
+    kept, failed = train_stably(PROBLEMS[0], recipe, searched=False)
+    lowered, run = train_stably(PROBLEMS[0], recipe, searched=True)
+    assert kept == recipe and failed.network is None
+    assert lowered.learning_rate < 5 and run.objective == train(PROBLEMS[0], lowered).objective < np.inf
 
 
 def test_training_neither_needs_nor_changes_the_callers_torch_state():

@@ -21,6 +21,7 @@ from .backend import torch
 _RATE_STEP = math.sqrt(10)
 _FIRST_RATES = {"sgd": 0.1, "adam": 0.03}  # where the search starts
 _MOST_TRIALS = 40
+_RETREATS = 3
 _WARM_UP = 0.05  # the share of the steps over which the learning rate rises
 _LINE_SEARCH = 25  # evaluations; torch's own limit
 _BLOW_UP = 10  # a run has diverged if it ends this many times above where it began
@@ -226,3 +227,13 @@ def search_learning_rate(problem: Problem, recipe: Recipe) -> float:
         best = min(sorted(ends), key=ends.__getitem__)  # ties, as when all diverge, go to the lowest rate
         untried = [rung for rung in (best - 1, best + 1) if rung not in ends]
     return rate(best)
+
+
+def train_stably(problem: Problem, recipe: Recipe, searched: bool) -> tuple[Recipe, Run]:
+    """A `searched` rate suited one short run. If this one diverges, that is the search's fault: lower it."""
+    run = train(problem, recipe)
+    for _ in range(_RETREATS if searched and recipe.optimizer in _FIRST_RATES else 0):
+        if run.network is None:
+            recipe = replace(recipe, learning_rate=recipe.learning_rate / _RATE_STEP)
+            run = train(problem, recipe)
+    return recipe, run

@@ -1,0 +1,270 @@
+"""Gradient training beside the proven optimum."""
+
+import logging
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+
+from ..checks import Floats, as_count, as_matrix, as_positive, as_vector, check_choice
+from ..fitting import fit
+from ..network import Network
+from ..options import Options, split_keywords
+from ..problem import Problem
+from ..result import Fit, Status
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from .runs import Recipe, Run
+
+OPTIMIZERS = ("sgd", "adam", "lbfgs")
+CONVEX = "convex"  # our own entry in the `optimizer` column
+
+Key = tuple[str, int, int]  # optimizer, width, seed
+Rows = tuple[Floats, Floats, Floats | None]  # X, y, sample weights
+
+_log = logging.getLogger("convexrelu")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Every run of `compare`, and the optimum that they are measured against.
+
+    Attributes
+    ----------
+    runs
+        A row per run, and a last one, with optimizer "convex", for `optimum`. The true objective/F* − 1 lies
+        between `excess` and `excess_high`, which agree to the tolerance when `optimum` is certified.
+        `balanced_excess` is what is left after balancing the layers. A diverged run's objective is infinite.
+    curves
+        A row per measurement during each run: `step`, `seconds`, `objective` and `excess`.
+    networks
+        The final network of each (optimizer, width, seed) that did not diverge.
+    """
+
+    optimum: Fit
+    runs: pd.DataFrame
+    curves: pd.DataFrame
+    networks: dict[Key, Network]
+
+    def __repr__(self) -> str:
+        return f"Comparison with {self.optimum!r}\n{self.summary().to_string(index=False)}"
+
+    def summary(self) -> pd.DataFrame:
+        """A row per optimizer and width: medians over the seeds, the least excess, and how many diverged."""
+        shown = ["excess", "excess_high", "balanced_excess", "seconds", "test_error"]
+        if self.optimum.certified:
+            shown.remove("excess_high")
+        medians = {name: (name, "median") for name in shown if name in self.runs}
+        groups = self.runs.groupby(["optimizer", "width"], sort=False, as_index=False)
+        return groups.agg(best_excess=("excess", "min"), **medians, diverged=("diverged", "sum"))
+
+    def plot_time(self, ax: "Axes | None" = None) -> "Axes":
+        """Excess against time on log axes: the runs at the largest width, and our own curve."""
+        from .figures import plot_time
+
+        return plot_time(self, ax)
+
+    def plot_width(self, ax: "Axes | None" = None) -> "Axes":
+        """Final excess against width: every seed, and a line through the medians."""
+        from .figures import plot_width
+
+        return plot_width(self, ax)
+
+    def plot_functions(self, ax: "Axes | None" = None, *, feature: int = 0) -> "Axes":
+        """Each optimizer's best network over the optimum, along `feature` with the others at their means."""
+        from .figures import plot_functions
+
+        return plot_functions(self, ax, feature)
+
+    def plot(self) -> "Figure":
+        """The three plots side by side."""
+        from .figures import plot_all
+
+        return plot_all(self)
+
+
+def compare(
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: float,
+    *,
+    optimizers: Iterable[str] | str = OPTIMIZERS,
+    widths: Iterable[int] | int = (10, 50, 200),
+    seeds: Iterable[int] | int = 3,
+    steps: int = 1500,
+    batch_size: int = 32,
+    learning_rates: Mapping[str, float] | None = None,
+    X_test: ArrayLike | None = None,
+    y_test: ArrayLike | None = None,
+    holdout: float | None = None,
+    **keywords: Any,
+) -> Comparison:
+    """Train torch networks on the weight-decay objective, and measure each against its optimum.
+
+    The data is used as given, without scaling.
+
+    Parameters
+    ----------
+    optimizers, widths, seeds
+        One run for each combination. An integer `seeds` is how many.
+    steps
+        Gradient evaluations per run.
+    batch_size
+        For "sgd"; "adam" and "lbfgs" use every row.
+    learning_rates
+        Peak rates by optimizer. The others are searched for at each width, off the clock.
+    X_test, y_test, holdout
+        Test data, or a share of the rows to set aside at random. `test_error` is the mean loss there.
+    **keywords
+        As for `fit`. `n_jobs` also spreads the runs over processes.
+    """
+    from .runs import Recipe  # first, so that a missing torch is reported before any work
+
+    of_problem, options = split_keywords(keywords)
+    whole = Problem(X, y, as_positive(lam, "lam"), **of_problem)
+    problem, test = _split(whole, X_test, y_test, holdout, options.seed)
+    steps, batch_size = as_count(steps, "steps"), as_count(batch_size, "batch_size")
+    recipes = [Recipe(*key, steps, batch_size) for key in _grid(optimizers, widths, seeds)]
+    rates = _given_rates({} if learning_rates is None else learning_rates)
+    optimum = _warm_fit(problem, **{name: keywords[name] for name in keywords.keys() - of_problem.keys()})
+    if optimum.status is Status.INTERRUPTED:
+        return _tabulate(optimum, {}, test)
+    return _tabulate(optimum, _train_all(problem, recipes, rates, options), test)
+
+
+def _warm_fit(problem: Problem, **options: Any) -> Fit:
+    """`fit`, after a brief one has loaded the compiled kernels: no contestant's clock counts start-up."""
+    settings = asdict(problem.settings) | {"sample_weight": problem.sample_weight}
+    del settings["max_norm"]
+    brief = fit(problem.X, problem.y, **settings, prove=False, effort=1e-3)
+    return brief if brief.status is Status.INTERRUPTED else fit(problem.X, problem.y, **settings, **options)
+
+
+def _grid(optimizers: Any, widths: Any, seeds: Any) -> list[Key]:
+    seeds = range(as_count(seeds, "seeds")) if isinstance(seeds, Integral) else seeds
+    names = _distinct(optimizers, "optimizers")
+    for name in names:
+        check_choice(name, "optimizers", OPTIMIZERS)
+    sizes = [as_count(width, "widths") for width in _distinct(widths, "widths")]
+    return list(product(names, sizes, [as_count(seed, "seeds", 0) for seed in _distinct(seeds, "seeds")]))
+
+
+def _distinct(values: Any, name: str) -> list[Any]:
+    listed = [values] if np.isscalar(values) else list(dict.fromkeys(values))
+    if not listed:
+        raise ValueError(f"{name} is empty")
+    return listed
+
+
+def _given_rates(rates: Any) -> dict[str, float]:
+    if not isinstance(rates, Mapping):
+        raise TypeError(f"learning_rates must map optimizers to rates, as {{'sgd': 0.1}} does, not {rates!r}")
+    for name in rates:
+        check_choice(name, "a key of learning_rates", OPTIMIZERS)
+    return {name: as_positive(rate, f"learning_rates[{name!r}]") for name, rate in rates.items()}
+
+
+def _split(
+    problem: Problem, X_test: Any, y_test: Any, holdout: float | None, seed: int
+) -> tuple[Problem, Rows | None]:
+    """The training problem, and the test rows if there are any."""
+    if (X_test is None) != (y_test is None) or (X_test is not None and holdout is not None):
+        raise ValueError("give both X_test and y_test, or holdout, or neither")
+    X, y, weights = problem.X, problem.y, problem.sample_weight
+    if X_test is not None:
+        rows = as_matrix(X_test, "X_test")
+        if not len(rows) or rows.shape[1] != X.shape[1]:
+            raise ValueError(f"X_test must have rows of {X.shape[1]} features, but its shape is {rows.shape}")
+        return problem, (
+            rows,
+            problem.loss.targets(as_vector(y_test, "y_test", len(rows), "row of X_test")),
+            None,
+        )
+    if holdout is None:
+        return problem, None
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(problem.weights))
+    count = math.ceil(as_positive(holdout, "holdout") * len(order))
+    if count >= len(order):
+        raise ValueError(f"holdout is a share of the rows, and {holdout} leaves none to train on")
+    test, kept = (
+        (X[part], y[part], None if weights is None else weights[part]) for part in np.split(order, [count])
+    )
+    return Problem(*kept[:2], sample_weight=kept[2], **asdict(problem.settings)), test
+
+
+def _train_all(
+    problem: Problem, recipes: list["Recipe"], given: dict[str, float], options: Options
+) -> dict["Recipe", "Run"]:
+    from .runs import search_learning_rate, train_stably
+
+    pilots: dict[tuple[str, int], Recipe] = {}
+    for recipe in recipes:
+        if recipe.optimizer not in given:
+            pilots.setdefault((recipe.optimizer, recipe.width), recipe)
+    # Processes, because threads would wait for each other's Python steps on the clock.
+    with Parallel(options.n_jobs, prefer="processes") as parallel:
+        _log.info("searching for learning rates")
+        found = parallel(delayed(search_learning_rate)(problem, pilot) for pilot in pilots.values())
+        rates = dict(zip(pilots, found, strict=True))
+        tuned = [
+            replace(
+                recipe, learning_rate=given.get(recipe.optimizer) or rates[recipe.optimizer, recipe.width]
+            )
+            for recipe in recipes
+        ]
+        _log.info("training %d networks", len(tuned))
+        return dict(parallel(delayed(train_stably)(problem, r, r.optimizer not in given) for r in tuned))
+
+
+def _tabulate(optimum: Fit, trained: dict["Recipe", "Run"], test: Rows | None) -> Comparison:
+    problem, history = optimum.problem, optimum.history
+    ours = np.array([(step, at.seconds, at.objective) for step, at in enumerate(history)])
+    entries = [((r.optimizer, r.width, r.seed), r.learning_rate, *run) for r, run in trained.items()]
+    entries.append(((CONVEX, optimum.network.width, 0), math.nan, optimum.network, ours))
+    records, curves = [], []
+    for key, rate, network, curve in entries:
+        labels = dict(zip(("optimizer", "width", "seed"), key, strict=True))
+        records.append(
+            labels | {"learning_rate": rate, "seconds": curve[-1, 1]} | _score(problem, network, test)
+        )
+        step, seconds, objective = curve.T
+        curves.append(
+            pd.DataFrame(labels | {"step": step.astype(int), "seconds": seconds, "objective": objective})
+        )
+    runs, course = pd.DataFrame(records), pd.concat(curves, ignore_index=True)
+    # F* lies between the bound and the best network seen, which is a rival's if our fit was cut short.
+    best = runs[["objective", "balanced_objective"]].min(axis=None)
+    for prefix in ("", "balanced_"):
+        runs[f"{prefix}excess"] = _excess(runs[f"{prefix}objective"], best)
+        runs[f"{prefix}excess_high"] = _excess(runs[f"{prefix}objective"], optimum.lower_bound)
+    course["excess"] = _excess(course["objective"], best)
+    networks = {key: network for key, _, network, _ in entries if network is not None}
+    return Comparison(optimum, runs, course, networks)
+
+
+def _score(problem: Problem, network: Network | None, test: Rows | None) -> dict[str, Any]:
+    score = {"diverged": network is None, "objective": math.inf, "balanced_objective": math.inf}
+    if network is not None:
+        score.update(
+            objective=problem.objective(network), balanced_objective=problem.path_norm_objective(network)
+        )
+    if test is not None:
+        X, y, weights = test
+        losses = np.full(len(y), np.inf) if network is None else problem.loss.pointwise(network.predict(X), y)
+        score["test_error"] = np.average(losses, weights=weights)
+    return score
+
+
+def _excess(objectives: pd.Series, optimum: float) -> pd.Series:
+    """objective/optimum − 1, where 0/0 is 0."""
+    return ((objectives - optimum) / max(optimum, 0.0)).where(objectives != optimum, 0.0)
