@@ -190,5 +190,5 @@ class Model:
                 f"this model clips its predictions to ±{self.truncation:g}, and a one-hidden-layer network "
                 "would not; export dataclasses.replace(model, truncation=None) and clamp its output"
             )
-        network: Any = self.network if self.scaling is None else self.scaling.fold(self.network)
+        network = self.network if self.scaling is None else self.scaling.fold(self.network)
         return network.to_torch()

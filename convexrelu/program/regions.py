@@ -100,7 +100,7 @@ def _region_points(flats: Flats, most: int) -> _Points:
 def _cuts(flats: Flats) -> Iterator[_Cuts]:
     """Each flat's distinct hyperplanes but the first, which only separates w from −w."""
     waiting, first, positive = flats.dividing(), flats.live.argmax(axis=1), leading_positive(flats.rows)
-    waiting[waiting.sum(axis=1) < 2] = False
+    waiting[np.arange(len(first)), first] = False
     for index in range(flats.prefix.max()):
         parent = np.flatnonzero(waiting[:, index])
         if len(parent) == 0:
@@ -108,7 +108,7 @@ def _cuts(flats: Flats) -> Iterator[_Cuts]:
         cuts = flats.select(parent).restrict(np.full(len(parent), index))
         parallel = flats.live[parent] & ~cuts.live
         waiting[parent] &= ~parallel
-        later = first[parent] < index
+        later = cuts.live[np.arange(len(parent)), first[parent]]
         if later.any():
             parent, parallel = parent[later], parallel[later]
             above, below = parallel & positive[parent], parallel & ~positive[parent]
