@@ -208,7 +208,7 @@ def reference_optimum(
         fitted = fitted + X @ cp.Variable(X.shape[1])
     if interpolate:
         value = _minimise(path_norm, [*constraints, fitted[share > 0] == y[share > 0] / unit])
-        return Reference(value * unit, fitted.value * unit)
+        return Reference(max(value, 0.0) * unit, fitted.value * unit)
     if loss == "squared":
         objective = share @ cp.square(fitted - y / unit)
     else:
@@ -219,7 +219,7 @@ def reference_optimum(
         objective += lam / unit * path_norm
     if intercept == "decayed":
         objective += lam / 2 * cp.square(offset)
-    return Reference(_minimise(objective, constraints) * unit**2, fitted.value * unit)
+    return Reference(max(_minimise(objective, constraints), 0.0) * unit**2, fitted.value * unit)
 
 
 def reference_local_complexity(X, noise, delta, max_norm):

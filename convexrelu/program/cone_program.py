@@ -15,6 +15,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike
 
 from ..checks import Floats, as_floats, as_positive
@@ -142,7 +143,10 @@ def _build(
     intercept = None if settings.intercept is None else cp.Variable(name="intercept")
     linear = cp.Variable(d, name="linear") if settings.skip else None
 
-    fitted = cp.sum(cp.multiply(patterns.astype(float), (u - v) @ Z.T), axis=0)
+    # Written with cp.multiply and cp.sum(axis=0), the same program takes cvxpy gigabytes to compile.
+    blocks = scipy.sparse.kron(scipy.sparse.eye_array(count), Z, format="csr")
+    gated = (patterns.T[:, :, None] * Z[:, None, :]).reshape(n, -1)
+    fitted = scipy.sparse.csr_array(gated) @ cp.vec(u - v, order="C")
     if intercept is not None:
         fitted += intercept
     if linear is not None:
@@ -154,7 +158,8 @@ def _build(
     objective = loss + lam / unit * path_norm
     if settings.intercept == "decayed":
         objective += lam / 2 * cp.square(intercept)
-    cones = [cp.multiply(2.0 * patterns - 1, groups @ Z.T) >= 0 for groups in (u, v)]
+    sides = scipy.sparse.diags_array(2.0 * patterns.ravel() - 1) @ blocks
+    cones = [sides @ cp.vec(groups, order="C") >= 0 for groups in (u, v)]
     problem = cp.Problem(cp.Minimize(objective), cones)
     return ConvexProgram(problem, patterns, settings, u, v, intercept, linear, fitted, loss, path_norm)
 
