@@ -25,7 +25,7 @@ from ..recovery import recover_network
 from .flats import Mask
 from .patterns import enumerate_patterns
 
-MAX_COEFFICIENTS = 10_000_000  # patterns × rows × (features + 1); each takes several hundred bytes to solve
+MAX_COEFFICIENTS = 5_000_000  # patterns × rows × (features + 1); solving takes about a kilobyte for each
 
 _TOLERANCES = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
 
