@@ -76,4 +76,10 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    template_for = compiled.get_call_template
+    # Otherwise numba compiles the function again for each integer constant that it is called with.
+    compiled.get_call_template = lambda args, kwargs: template_for(
+        tuple(map(numba.types.unliteral, args)), kwargs
+    )
+    return compiled

@@ -31,11 +31,11 @@ def whole_vectors(length: int, lanes: int = DOUBLES) -> int:
     return -(-length // lanes) * lanes
 
 
-def padded_zeros(*shape: int, dtype: Any = np.float64) -> Any:
+def padded_zeros(*shape: int, dtype: Any = np.float64, fill: bool = True) -> Any:
     """Zeros that start on a cache line, with the last axis rounded up to whole vectors."""
     item = np.dtype(dtype).itemsize
     shape = (*shape[:-1], whole_vectors(shape[-1], 64 // item))
-    raw = np.zeros(math.prod(shape) * item + 64, np.uint8)
+    raw = (np.zeros if fill else np.empty)(math.prod(shape) * item + 64, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
 
 

@@ -1,0 +1,28 @@
+"""The rows z_i in the two layouts that kernels read."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..checks import Floats
+from .lanes import padded
+
+
+def row_lengths(Z: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", Z, Z))
+
+
+class Rows(NamedTuple):
+    by_row: Floats  # n × p, padded
+    by_column: Floats  # p × n, padded
+    lengths: Floats  # ‖z_i‖, padded
+    extent: Floats  # each column's largest magnitude
+
+    @classmethod
+    def of(cls, Z: Floats) -> "Rows":
+        by_column = padded(Z.T)
+        return cls(padded(Z), by_column, padded(row_lengths(Z)), np.abs(by_column).max(axis=1))
+
+    @property
+    def Z(self) -> Floats:
+        return self.by_row[:, : len(self.by_column)]

@@ -1,0 +1,212 @@
+"""The path from a starting box to the current one, and what each level knows about the samples.
+
+A sample whose sign is the same all over a box is linear there. It is added to the level's `settled`
+vector and never looked at again below. The others, which the box *cuts*, are listed in an arena.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import Floats
+from ..compiled.jit import step
+from ..compiled.lanes import DOUBLES, SINGLES, load, multiply_add, padded_zeros, store, total, zeros_for
+from ..compiled.tiles import transpose
+from .box_bound import _T, CURVE, LINEAR, TANGENT, Box, Singles
+from .box_frame import Frame
+from .rounding import EPS32
+from .search import DEPTH, MAX_DEPTH, SIGN
+
+FACE, CENTRE = 2, 3
+"""A node is (depth, sign, face, centre..., half...)."""
+
+START, POSITIVES, NEGATIVES, AXIS, VISITS, CALM = range(6)
+
+
+class Tree(NamedTuple):
+    # By level. Level 0 is the starting box before its samples are sorted out.
+    levels: NDArray[np.int64]  # columns START ... CALM
+    centre: Floats
+    half: Floats
+    settled: Floats
+    moments: Singles
+    # The arena: each level's cut samples, positive ones first.
+    index: NDArray[np.uint32]
+    value: Floats  # y_i·centre
+    radius: Floats  # at least the true range about `value`
+    slope: Singles  # a negative sample's last slope, for the children to start from
+    # By sample.
+    on: NDArray[np.uint8]  # for positive samples that the current box does not cut
+    leaving: NDArray[np.uint32]
+    leaving_value: Floats
+
+    @classmethod
+    def for_samples(cls, n: int) -> "Tree":
+        levels, room = MAX_DEPTH + 2, max(min(40 * n, 1 << 22), 3 * n) + SINGLES
+        centre, half, settled = padded_zeros(3, levels, SINGLES)
+        return cls(
+            np.zeros((levels, 6), np.int64),
+            centre,
+            half,
+            settled,
+            padded_zeros(levels, SINGLES, SINGLES, dtype=np.float32, fill=False),
+            np.empty(room, np.uint32),
+            np.empty(room),
+            np.empty(room),
+            np.empty(room, np.float32),
+            np.zeros(n + -n % 8, np.uint8),
+            np.empty(n + 1, np.uint32),
+            np.empty(n + 1),
+        )
+
+
+@step
+def plant(frame: Frame, tree: Tree, box: Box, node: Floats) -> None:
+    """Make `node` level 0, with every sample listed."""
+    n, p = len(frame.samples), len(frame.scales)
+    for j in range(p):
+        tree.centre[0, j], tree.half[0, j] = node[CENTRE + j], node[CENTRE + p + j]
+        store(tree.moments, (0, j), load(box.identity, j))
+    forward = node[SIGN] > 0
+    for q in range(n):
+        i = q if forward else n - 1 - q
+        value = radius = zeros_for(tree.centre)
+        for j in range(0, p, DOUBLES):
+            value = multiply_add(load(frame.samples, (i, j)), load(tree.centre, (0, j)), value)
+            radius = multiply_add(abs(load(frame.samples, (i, j))), load(tree.half, (0, j)), radius)
+        tree.index[q], tree.value[q], tree.radius[q] = i, total(value), total(radius) + 2 * frame.fuzz[i]
+        tree.slope[q], tree.on[q] = -tree.value[q] / tree.radius[q], 0
+    positives = frame.linear + 1 if forward else n - frame.linear
+    tree.levels[0, POSITIVES], tree.levels[0, NEGATIVES] = positives, n - positives
+
+
+@step
+def _sift(
+    frame: Frame, tree: Tree, level: int, source: int, count: int, target: int, shift: float, weight: float
+) -> int:
+    """Carry one group of the parent's samples down to `level`. Returns how many it still cuts."""
+    along = frame.by_axis[tree.levels[level - 1, AXIS]]
+    kept, gone = np.uint64(target), np.uint64(0)
+    for q in range(np.uint64(source), np.uint64(source + count)):
+        i = tree.index[q]
+        move = shift * along[i]
+        value, radius = tree.value[q] + move, tree.radius[q] - abs(move)
+        tree.index[kept], tree.value[kept], tree.radius[kept], tree.slope[kept] = (
+            i,
+            value,
+            radius,
+            tree.slope[q],
+        )
+        tree.leaving[gone], tree.leaving_value[gone] = i, value
+        keeps_sign = abs(value) >= radius
+        kept, gone = kept + np.uint64(not keeps_sign), gone + np.uint64(keeps_sign)
+    low, high = load(tree.settled, (level, 0)), load(tree.settled, (level, DOUBLES))
+    for q in range(gone):
+        i, side = tree.leaving[q], math.copysign(1.0, tree.leaving_value[q])
+        low = multiply_add(weight * side, load(frame.samples, (i, 0)), low)
+        high = multiply_add(weight * side, load(frame.samples, (i, DOUBLES)), high)
+        tree.on[i] = (weight > 0) & (side > 0)
+    store(tree.settled, (level, 0), low)
+    store(tree.settled, (level, DOUBLES), high)
+    return np.int64(kept) - target
+
+
+@step
+def descend(frame: Frame, tree: Tree, box: Box, level: int, side: float) -> None:
+    """Fill `level` with one half of its parent along the parent's axis; all of it if `side` is 0."""
+    parent, here = tree.levels[level - 1], tree.levels[level]
+    axis = parent[AXIS]
+    for j in range(0, SINGLES, DOUBLES):
+        store(tree.centre, (level, j), load(tree.centre, (level - 1, j)))
+        store(tree.half, (level, j), load(tree.half, (level - 1, j)))
+        store(tree.settled, (level, j), load(tree.settled, (level - 1, j)))
+    shift = side * tree.half[level - 1, axis] / 2
+    tree.centre[level, axis] += shift
+    tree.half[level, axis] -= abs(shift)
+
+    middle = parent[START] + parent[POSITIVES]
+    start = here[START] = middle + parent[NEGATIVES]
+    here[POSITIVES] = _sift(frame, tree, level, parent[START], parent[POSITIVES], start, shift, 1.0)
+    here[NEGATIVES] = _sift(
+        frame, tree, level, middle, parent[NEGATIVES], start + here[POSITIVES], shift, -1.0
+    )
+    here[VISITS] = 0
+
+    fade = _T[5] - 0.5 * _T[5] * load(box.identity, axis)
+    for j in range(len(frame.scales)):
+        unit, row = load(box.identity, j), load(tree.moments, (level - 1, j)) * (0.5 if j == axis else 1.0)
+        store(tree.moments, (level, j), multiply_add(row * fade, 1.0 - unit, unit))
+
+
+@step
+def _load_group(
+    frame: Frame,
+    tree: Tree,
+    box: Box,
+    face: int,
+    source: int,
+    count: int,
+    target: int,
+    unit: float,
+    flip: bool,
+) -> None:
+    """Write `count` cut samples to the box from row `target` on, scaled by `unit`; `flip` makes x_f ≥ 0."""
+    half, on_face = load(box.M, 0), load(box.identity, face)
+    stop = target + ((count + SINGLES - 1) & -SINGLES)
+    for first in range(max(stop - SINGLES, target), stop):
+        store(box.samples, first, 0.0)
+        box.radius[first], box.slope[first] = 1e-12, 0.0
+    for q in range(np.uint64(count)):
+        at, to = np.uint64(source) + q, np.uint64(target) + q
+        sample = multiply_add(load(frame.singles, tree.index[at]), half, tree.value[at] * unit * on_face)
+        store(box.samples, to, sample * (math.copysign(1.0, tree.value[at]) if flip else 1.0))
+        box.radius[to] = tree.radius[at] * unit * (1 + 16 * EPS32) + 1e-12
+        box.slope[to] = tree.slope[at]
+    for first in range(target, stop, SINGLES):
+        transpose(box.tiles, box.samples, first)
+
+
+@step
+def load_box(frame: Frame, tree: Tree, box: Box, level: int, face: int, limit: float) -> tuple[float, float]:
+    """Fill `box` from `level`, where the right side is limit · ‖s ∘ v‖.
+
+    Returns the factor that makes the right side 1 at the centre, and the size of `box.vectors`.
+    """
+    p, here = len(frame.scales), tree.levels[level]
+    centre, half, settled = tree.centre[level], tree.half[level], tree.settled[level]
+    squares = farthest = at_centre = 0.0
+    for j in range(p):
+        squares += (frame.scales[j] * centre[j]) ** 2
+        farthest += (frame.scales[j] * (abs(centre[j]) + half[j])) ** 2
+        at_centre += settled[j] * centre[j]
+    inverse = 1 / math.sqrt(squares)
+    unit, tilt = inverse / limit, 0.0
+    for j in range(p):
+        tilt += frame.scales[j] ** 2 * abs(centre[j]) * half[j] / squares
+    bend = 1 / (1 + tilt + math.sqrt(farthest) * inverse)  # N/K
+    root, size = math.sqrt(bend), abs(at_centre * unit - 1) + tilt + bend * tilt**2
+    store(box.M, 0, 0.0)
+    for j in range(p):
+        tangent = frame.scales[j] ** 2 * centre[j] * half[j] / squares
+        curve = bend * (frame.scales[j] * half[j]) ** 2 / squares
+        box.vectors[LINEAR, j] = settled[j] * half[j] * unit - tangent
+        box.vectors[TANGENT, j], box.vectors[CURVE, j], box.M[0, j] = root * tangent, curve, half[j] * unit
+        size += abs(settled[j] * half[j] * unit) + curve
+    box.vectors[LINEAR, face] = at_centre * unit - 1
+    start = (here[POSITIVES] + SINGLES - 1) & -SINGLES
+    _load_group(frame, tree, box, face, here[START], here[POSITIVES], 0, unit, True)
+    _load_group(frame, tree, box, face, here[START] + here[POSITIVES], here[NEGATIVES], start, unit, False)
+    return unit, size
+
+
+@step
+def write_child(tree: Tree, level: int, side: float, node: Floats, out: Floats) -> None:
+    """Describe one half of `level` as a node; `node` is the box at level 1."""
+    p, axis = (len(node) - CENTRE) // 2, tree.levels[level, AXIS]
+    out[DEPTH], out[SIGN], out[FACE] = node[DEPTH] + level, node[SIGN], node[FACE]
+    for j in range(p):
+        out[CENTRE + j], out[CENTRE + p + j] = tree.centre[level, j], tree.half[level, j]
+    out[CENTRE + axis] += side * tree.half[level, axis] / 2
+    out[CENTRE + p + axis] /= 2

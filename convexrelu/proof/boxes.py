@@ -1,0 +1,203 @@
+"""Branch and bound over boxes of directions: any number of rows, up to 15 features.
+
+`box_frame` sets up the coordinates, `box_tree` tracks the samples, and a box is closed by `box_bound` or
+`box_leaves`, or else bisected. Centres and half-widths are dyadic with fewer than 50 bits, so two
+children cover their parent exactly.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import Floats
+from ..compiled.jit import kernel, step
+from ..compiled.lanes import SINGLES, load, store
+from ..compiled.linear import add_multiple, clear
+from .box_bound import _T, BLAME, CURVE, LINEAR, TANGENT, Box, close_box
+from .box_frame import Frame, make_frame
+from .box_leaves import Leaves, close_by_leaves, count_bundles
+from .box_tree import (
+    AXIS,
+    CALM,
+    CENTRE,
+    FACE,
+    NEGATIVES,
+    POSITIVES,
+    START,
+    VISITS,
+    Tree,
+    descend,
+    load_box,
+    plant,
+    write_child,
+)
+from .leaf import CLOSED, OPEN, VIOLATED
+from .rounding import EPS
+from .search import LEFT, SETUP, SIGN, STUCK, TAKEN, VISITED, WORK, Ledger, Search, must_stop, record_violator
+
+_NARROWEST = 2.0**-46
+import os
+
+_U = tuple(float(v) for v in os.environ.get("BX", "4,0.1,64").split(","))
+_FEW_BUNDLES = int(_U[0])
+
+
+@step
+def _excess_at_centre(tree: Tree, box: Box, level: int, unit: float) -> float:
+    """Left side over right side at the box's centre, less 1."""
+    start, positives = tree.levels[level, START], tree.levels[level, POSITIVES]
+    excess = 0.0
+    for q in range(positives + tree.levels[level, NEGATIVES]):
+        excess += abs(tree.value[start + q]) * (1.0 if q < positives else -1.0)
+    return excess * unit
+
+
+@step
+def _choose_axis(tree: Tree, box: Box, level: int, p: int) -> int:
+    """The axis that most of the bound's error comes from; −1 if it cannot be halved again."""
+    axis, most = -1, -1.0
+    for j in range(p):
+        blame = box.vectors[BLAME, j] + _T[2] * (box.vectors[CURVE, j] - box.vectors[TANGENT, j] ** 2)
+        blame += 0.01 * abs(box.vectors[LINEAR, j])
+        if tree.half[level, j] > 0 and blame > most:
+            axis, most = j, blame
+    return axis if axis >= 0 and tree.half[level, axis] > _NARROWEST else -1
+
+
+@step
+def _judge(
+    frame: Frame,
+    tree: Tree,
+    box: Box,
+    leaves: Leaves,
+    level: int,
+    node: Floats,
+    threshold: float,
+    ledger: Ledger,
+) -> int:
+    """Close the box at `level`, find a violator in it, or leave it OPEN."""
+    n, p, face, here = len(frame.rho), len(frame.scales), int(node[FACE]), tree.levels[level]
+    positives, negatives = here[POSITIVES], here[NEGATIVES]
+    unit, size = load_box(frame, tree, box, level, face, 2 * threshold * frame.shrink)
+    allowance = frame.allowance * unit + 8 * p * EPS
+    patience = int(_T[6]) if level == 1 else 0
+    closed, iterations = close_box(
+        box, tree.moments[level], p, face, positives, negatives, size, allowance, patience
+    )
+    cut = positives + negatives
+    ledger.counts[WORK] += 100 + 10 * p + 4 * cut + iterations * (50 + 16 * p + cut * (p + 4) // 10)
+    ledger.counts[VISITED] += 1
+    if closed:
+        return CLOSED
+    for q in range(0, negatives, SINGLES):
+        store(
+            tree.slope,
+            here[START] + positives + q,
+            load(box.slope, ((positives + SINGLES - 1) & -SINGLES) + q),
+        )
+
+    excess = _excess_at_centre(tree, box, level, unit) + box.vectors[LINEAR, face]
+    if excess > 2 * allowance + 1e-6 * size + 2 * (1 - frame.shrink):
+        direction = leaves.space.shortest
+        clear(direction)
+        facing = 0.0
+        for j in range(p):
+            facing += node[SIGN] * frame.samples[frame.linear, j] * tree.centre[level, j]
+        for j in range(p):
+            add_multiple(direction, tree.centre[level, j] * (1.0 if facing >= 0 else -1.0), frame.basis[j])
+        return VIOLATED
+
+    # A leaf costs passes over all n rows, so larger tables bisect for longer before they try them.
+    few = count_bundles(frame, tree, level, _FEW_BUNDLES) <= _FEW_BUNDLES
+    here[CALM] = tree.levels[level - 1, CALM] + 1 if few and excess > -_U[1] else 0
+    if here[CALM] == 0 or int(_U[2]) << min(here[CALM], 30) < n:
+        return OPEN
+    verdict, work = close_by_leaves(
+        frame, tree, leaves, level, node[SIGN], threshold, 8 << min(here[CALM], 30)
+    )
+    ledger.counts[WORK] += work
+    return verdict
+
+
+@step
+def _search_below(
+    frame: Frame,
+    tree: Tree,
+    box: Box,
+    leaves: Leaves,
+    node: Floats,
+    threshold: float,
+    budget: int,
+    depth: int,
+    ledger: Ledger,
+) -> None:
+    level, side = 1, 0.0
+    while level > 0:
+        descend(frame, tree, box, level, side)
+        verdict = _judge(frame, tree, box, leaves, level, node, threshold, ledger)
+        if verdict == VIOLATED:
+            record_violator(ledger, leaves.space.shortest, node[SIGN])
+            return
+        if verdict == CLOSED:
+            level -= 1
+        else:
+            tree.levels[level, AXIS] = _choose_axis(tree, box, level, len(frame.scales))
+            if tree.levels[level, AXIS] < 0:
+                ledger.counts[STUCK] += 1
+                return
+        while level > 0:  # find the next child, handing back those that we cannot descend into
+            here = tree.levels[level]
+            if here[VISITS] == 2:
+                level -= 1
+                continue
+            side = 2.0 * here[VISITS] - 1
+            here[VISITS] += 1
+            fits = here[START] + 2 * (here[POSITIVES] + here[NEGATIVES]) + SINGLES <= len(tree.index)
+            if level < depth and fits and not must_stop(ledger, budget):
+                level += 1
+                break
+            write_child(tree, level, side, node, ledger.left[ledger.counts[LEFT]])
+            ledger.counts[LEFT] += 1
+
+
+@kernel
+def _explore(
+    frame: Frame,
+    tree: Tree,
+    box: Box,
+    leaves: Leaves,
+    nodes: Floats,
+    threshold: float,
+    budget: int,
+    depth: int,
+    ledger: Ledger,
+) -> None:
+    for k in range(len(nodes)):
+        if k > 0 and must_stop(ledger, budget):
+            return
+        plant(frame, tree, box, nodes[k])
+        setup = 6 * len(frame.rho)
+        ledger.counts[TAKEN] += 1
+        ledger.counts[WORK] += setup
+        ledger.counts[SETUP] += setup
+        _search_below(frame, tree, box, leaves, nodes[k], threshold, budget, depth, ledger)
+
+
+class BoxSearch(Search):
+    name, stride = "boxes", 3
+
+    def __init__(self, Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: float) -> None:
+        """`threshold` is about the least that will be asked for; it only shapes the boxes."""
+        self.order = Z.shape[1]
+        self.frame = make_frame(Z, rho, bundle, threshold)
+
+    def roots(self) -> Floats:
+        p = self.order
+        nodes = np.zeros((2, p, CENTRE + 2 * p))
+        nodes[0, :, SIGN], nodes[1, :, SIGN], nodes[:, :, FACE] = 1, -1, np.arange(p)
+        nodes[:, :, CENTRE : CENTRE + p], nodes[:, :, CENTRE + p :] = np.eye(p), 1 - np.eye(p)
+        return nodes.reshape(2 * p, -1)
+
+    def _explore(self, nodes: Floats, threshold: float, budget: int, depth: int, ledger: Ledger) -> None:
+        n = len(self.frame.rho)
+        scratch = Tree.for_samples(n), Box.for_samples(n), Leaves.for_frame(self.frame)
+        _explore(self.frame, *scratch, nodes, threshold, budget, depth, ledger)

@@ -1,0 +1,65 @@
+"""Guess how much work a sweep will take. Guesses only steer; they prove nothing."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..budget import Budget
+from ..checks import Floats
+from .search import DEPTH, Search
+
+_LEVELS = 60  # about how deep trees go
+
+
+class Estimate(NamedTuple):
+    work: float
+    complete: bool  # otherwise the tree goes on, and `work` is only what was seen of it
+
+
+def estimate_work(
+    search: Search, nodes: Floats, threshold: float, budget: Budget, spend: float, enough: float = math.inf
+) -> Estimate:
+    """Walk down the tree below `nodes` with a random, reweighted sample of each level.
+
+    Takes about `spend`, and stops early once the total passes `enough`.
+    """
+    rng = np.random.default_rng(0)
+    level, weight, total, spent, size = nodes[:0], 1.0, 0.0, 0, 8
+    waiting = nodes[np.argsort(nodes[:, DEPTH], kind="stable")]
+    depth = waiting[0, DEPTH]
+    while len(level) or len(waiting):
+        if total > enough or spent > 3 * spend or budget.out_of_time():
+            return Estimate(total + weight * len(level), False)
+        depth += search.stride
+        joining = int(np.searchsorted(waiting[:, DEPTH], depth))
+        weights = np.concatenate((np.full(len(level), weight), np.ones(joining)))
+        level, waiting = np.concatenate((level, waiting[:joining])), waiting[joining:]
+        if not len(level):
+            continue
+        # Systematic sampling: neighbours in the list are neighbours in the tree, so this spreads the sample.
+        count = min(size, len(level)) if weight == 1 or not joining else size
+        weight = float(weights.sum()) / count
+        level = level[np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) * weight)]
+        outcome = search.run(level, threshold, 1 << 62, search.stride)
+        budget.spent += outcome.work
+        spent += outcome.work
+        total += weight * (outcome.work - outcome.setup)
+        size = int(
+            np.clip(spend * search.stride / _LEVELS * count / (outcome.work + 1), 4, min(8 * count + 8, 4096))
+        )
+        level = outcome.left
+    return Estimate(total, True)
+
+
+def affordable_threshold(
+    search: Search, nodes: Floats, low: float, high: float, budget: Budget, work: float
+) -> float:
+    """About the least threshold between `low` and `high` at which `nodes` can be closed within `work`."""
+    for _ in range(8):
+        middle = math.sqrt(low * high)
+        guess = estimate_work(search, nodes, middle, budget, max(work / 150, 3e6), work)
+        low, high = (low, middle) if guess.complete and guess.work <= work else (middle, high)
+        if high < 1.01 * low:
+            break
+    return high
