@@ -1,0 +1,165 @@
+"""One fit from start to finish: the solver proposes, the proof checks, and what it finds goes back."""
+
+import contextlib
+import math
+
+import numpy as np
+
+from .advice import explain_gap
+from .network import Network
+from .options import Options
+from .problem import Problem
+from .proof.certificate import Certificate
+from .proof.estimate import Estimate
+from .proof.ladder import Ladder
+from .proof.polar import Polar
+from .record import Record
+from .result import Fit, Status
+from .solver.aims import Aim, Steered, aim_for
+from .solver.cones import ConePricer
+from .solver.descent import TARGET_SHARE, Descent
+
+_PROOF_SHARE = 0.88  # of the aim's allowance: what the search is asked to prove
+_COARSE_SHARE = 0.25  # what simplifying the rows may take of that
+_SLACK_SHARE = 0.02  # what the certificate adds, so that any machine can prove it again
+
+
+class Run:
+    def __init__(
+        self, problem: Problem, options: Options, descent: Descent | None = None, aim: Aim | None = None
+    ) -> None:
+        """`descent` is the state left by an earlier run on the same data."""
+        self.problem, self.options = problem, options
+        self.record = Record(problem, options)
+        self.budget = self.record.budget
+        self.aim = aim or aim_for(problem, options.tol)
+        self.descent = descent or Descent(problem, options.seed)
+        self.record.current = lambda: (self.aim.value(self.descent.master), self.descent.master.width)
+        self.needs: Estimate | None = None
+        self._listed = False  # whether the network is already chosen, from a list of patterns
+
+    def __call__(self, start: Network | None = None) -> Fit:
+        try:
+            with np.errstate(all="ignore"):
+                status = self._solve(start)
+        except KeyboardInterrupt:
+            status = Status.INTERRUPTED
+            self._salvage()
+        except (ArithmeticError, np.linalg.LinAlgError):
+            status = Status.FAILED
+            self._salvage()
+        unclear = self.descent.design.linear.unclear
+        return self.record.close(
+            status, lambda gap: explain_gap(gap, status, self.options, self.needs, unclear)
+        )
+
+    def _salvage(self) -> None:
+        """Keep what the solver had, although it was stopped in the middle of a step."""
+        with contextlib.suppress(ValueError, AttributeError, ArithmeticError), np.errstate(all="ignore"):
+            self._keep_network()
+            self._ladder()
+
+    def _solve(self, start: Network | None) -> Status:
+        descent, options = self.descent, self.options
+        if isinstance(self.aim, Steered):
+            descent.master.lam = descent.lambda_max(self.budget)
+        if start is not None:
+            descent.start_from(start, self.problem)
+        if options.method == "adaptive":
+            return self._generate()
+        status = self._solve_listed()
+        self._keep_network()
+        self._listed = True
+        if not options.prove:
+            self._ladder()
+            return status
+        # The bound is about all patterns, so it comes from going on to the true optimum.
+        proof_status = self._generate()
+        return proof_status if status is Status.CONVERGED else status
+
+    def _solve_listed(self) -> Status:
+        """Solve the program over all patterns, or over a sample of them."""
+        from .program.patterns import enumerate_patterns, sample_patterns
+
+        descent, options, X = self.descent, self.options, self.problem.distinct.X
+        if options.method == "enumerate":
+            patterns = enumerate_patterns(X)
+        else:
+            patterns = sample_patterns(X, options.n_patterns, seed=options.seed)
+        if options.solver == "clarabel":
+            from .program.cone_program import solve_with_clarabel
+
+            seconds = (
+                None
+                if options.time_limit is None
+                else max(0.8 * options.time_limit - self.budget.elapsed(), 1e-3)
+            )
+            network = solve_with_clarabel(self.problem, patterns, seconds)
+            if network is not None:  # every group is slightly non-zero; the master keeps those that matter
+                descent.master.offer(descent.space.from_network(network))
+                for _ in range(50):
+                    if self.aim.solve(descent.master, 1e-11, self.budget):
+                        break
+                return Status.TIME_LIMIT if seconds and self.budget.used() > 0.8 else Status.CONVERGED
+        status = descent.converge(self.aim, ConePricer(descent.space, patterns), self.budget, 1)
+        return Status.FAILED if options.solver == "clarabel" else status
+
+    def _generate(self) -> Status:
+        """Generate patterns until the proof succeeds or something runs out."""
+        descent, prove = self.descent, self.options.prove
+        while True:
+            status = descent.converge(self.aim, descent.pricer, self.budget, 1 if prove else 3)
+            self._keep_network()
+            ladder = self._ladder()
+            if not prove:
+                return status
+            if self.record.certified:
+                return Status.CONVERGED
+            if descent.design.linear.unclear:
+                return Status.PRECISION
+            if (ending := self._prove(ladder, status)) is not None:
+                return ending
+
+    def _prove(self, ladder: Ladder, status: Status) -> Status | None:
+        """Prove the tightest bound for the master's dual vector; None if the solver should go on first."""
+        descent, allowance = self.descent, self.aim.allowance(self.descent.master)
+        lam = descent.master.lam
+        goal = max(lam * (1 + _PROOF_SHARE * allowance), descent.top_score * (1 + TARGET_SHARE * allowance))
+        while True:
+            attempt = ladder.reach(goal)
+            if attempt.violators is None:
+                break
+            score = descent.take(attempt.violators, self.budget)
+            if status is Status.CONVERGED and score > lam * (1 + TARGET_SHARE * allowance):
+                return None
+            status = Status.PRECISION if status is Status.CONVERGED else status
+            goal = max(goal + 10 * max(goal - max(lam, descent.top_score), 1e-12 * goal), 1.01 * score)
+        self.needs = attempt.needs
+        if self.record.certified:
+            return Status.CONVERGED
+        if status is not Status.CONVERGED:
+            return status
+        if attempt.reached:
+            return Status.CONVERGED if self._listed else Status.PRECISION
+        return Status.BUDGET if self.options.time_limit is None else Status.TIME_LIMIT
+
+    def _keep_network(self) -> None:
+        if not self._listed:
+            master = self.descent.master
+            if math.isfinite(master.objective):
+                self.record.offer_network(self.aim.finish(master.network()))
+
+    def _ladder(self) -> Ladder:
+        """A proof for the master's dual vector, whose every result goes on the record."""
+        design, master = self.descent.design, self.descent.master
+        dual = design.feasible(np.nan_to_num(master.dual[: master.n], posinf=0, neginf=0))
+        allowance = self.aim.allowance(master)
+        coarseness = _COARSE_SHARE * allowance * master.lam
+
+        def proven(polar: float, search: str, work: int) -> None:
+            claim = polar * (1 + max(_SLACK_SHARE * allowance, 1e-14))
+            self.record.offer_certificate(design, Certificate(dual, claim, search, work, coarseness))
+
+        polar = Polar(design, dual, coarseness)
+        proven(polar.direct, polar.direct_name, 0)
+        return Ladder(polar, self.budget, proven)

@@ -1,0 +1,116 @@
+"""What the master's λ should be. Every problem here is solved by a penalised fit at the right λ."""
+
+import math
+from abc import abstractmethod
+
+import numpy as np
+
+from ..budget import Budget
+from ..network import Network
+from ..problem import GAP_FLOOR, Problem
+from .master import Master
+
+
+class Aim:
+    """The penalised problem: λ is given."""
+
+    def __init__(self, problem: Problem, tol: float) -> None:
+        self.problem, self.tol = problem, tol
+
+    def solve(self, master: Master, slack: float, budget: Budget) -> bool:
+        """Solve over the master's pool. Returns whether only better neurons could still improve it."""
+        master.solve(self.problem.lam, slack, budget)
+        return master.error <= 0.05 * self.tol * master.objective
+
+    def value(self, master: Master) -> float:
+        """The objective of the master's network."""
+        return master.objective
+
+    def allowance(self, master: Master) -> float:
+        """The e for which a polar value of λ(1 + e) leaves a gap of `tol`.
+
+        Shrinking the dual vector by 1 − e costs e λκ + e² energy, exactly so for a quadratic loss.
+        """
+        gap = self.tol * max(master.objective, GAP_FLOOR * self.problem.zero_loss)
+        slope, curvature = master.lam * master.kappa, master.energy * (1 if master.loss.quadratic else 2)
+        divisor = slope + math.hypot(slope, 2 * math.sqrt(curvature) * math.sqrt(gap))
+        return min(2 * gap / divisor, 0.5) if divisor > 0 else 0.5
+
+    def finish(self, network: Network) -> Network:
+        return network
+
+
+class Steered(Aim):
+    """λ is lowered until `shortfall` vanishes or the fit interpolates, whichever comes first."""
+
+    @abstractmethod
+    def shortfall(self, master: Master) -> float:
+        """Positive while λ is too large."""
+
+    def interpolates(self, master: Master) -> bool:
+        return bool(np.abs(master.misses()).max() <= 1e-11 * math.sqrt(self.problem.zero_loss))
+
+    def solve(self, master: Master, slack: float, budget: Budget) -> bool:
+        from scipy.optimize import brentq
+
+        def shortfall_at(lam: float) -> float:
+            master.solve(lam, min(slack, 1e-11), budget)
+            return self.shortfall(master)
+
+        low = high = master.lam
+        if shortfall_at(high) > 0:
+            low = high / 4  # no faster, so that pricing keeps up
+            if self.interpolates(master) or shortfall_at(low) > 0:
+                return self.interpolates(master)
+        else:
+            while shortfall_at(high := 1.5 * high) <= 0:
+                low = high
+        try:
+            root = brentq(shortfall_at, low, high, xtol=1e-300, rtol=1e-13, disp=False)
+        except ValueError:  # solving again moved an end across 0, so it is the root but for rounding
+            root = min((low, high), key=lambda lam: abs(shortfall_at(lam)))
+        master.solve(root, min(slack, 1e-11), budget)
+        return True
+
+    def allowance(self, master: Master) -> float:
+        return self.tol
+
+
+class Constrained(Steered):
+    def __init__(self, problem: Problem, tol: float, max_norm: float) -> None:
+        super().__init__(problem, tol)
+        self.max_norm = max_norm
+
+    def shortfall(self, master: Master) -> float:
+        return self.max_norm - master.kappa
+
+    def value(self, master: Master) -> float:
+        return master.smooth_part
+
+    def allowance(self, master: Master) -> float:
+        if self.interpolates(
+            master
+        ):  # the loss cannot fall further; it is the path norm that should be least
+            return self.tol
+        return self.tol * min(1.0, master.smooth_part / (master.lam * self.max_norm))
+
+    def finish(self, network: Network) -> Network:
+        """Shrink the network into the constraint, which the root finder meets only up to rounding."""
+        ratio = self.max_norm * (1 - 1e-13) / (self.problem.path_norm(network) or self.max_norm)
+        root = math.sqrt(min(ratio, 1.0))
+        parts = (network.hidden, network.bias, network.output)
+        return Network(*(part * root for part in parts), intercept=network.intercept, linear=network.linear)
+
+
+class Interpolating(Steered):
+    def shortfall(self, master: Master) -> float:
+        return 1.0
+
+    def value(self, master: Master) -> float:
+        return master.kappa if self.interpolates(master) else math.inf
+
+
+def aim_for(problem: Problem, tol: float) -> Aim:
+    if problem.settings.max_norm is not None:
+        return Constrained(problem, tol, problem.settings.max_norm)
+    return Aim(problem, tol) if problem.settings.lam else Interpolating(problem, tol)

@@ -1,0 +1,105 @@
+"""Column generation: alternate the master and pricing until no neuron that we can find would help."""
+
+import math
+
+import numpy as np
+
+from ..budget import Budget
+from ..checks import Floats
+from ..network import Network
+from ..problem import Problem
+from ..proof.design import Design
+from ..result import Status
+from .aims import Aim
+from .master import Master
+from .pricing import Pricer, adaptive_pricer
+from .space import Space
+
+_BUDGET_SHARE = 0.85  # the rest is kept for proving some bound
+_PATIENCE = 30  # rounds without progress that count as a stall
+import os
+
+_T = [float(v) for v in os.environ.get("DE", "0.1,0.02").split(",")]
+
+TARGET_SHARE = 0.4
+"""The share of the aim's allowance that pricing may leave. The proof needs the rest as room."""
+
+
+class Descent:
+    """The solver's whole state, which can go on to another λ of the same data."""
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        self.design = Design(problem)
+        self.space = Space(self.design)
+        self.master = Master(problem, self.space, problem.lam or 1.0)
+        self.pricer = adaptive_pricer(self.space, seed)
+        self.top_score = 0.0  # of the last pricing
+
+    def start_from(self, network: Network, problem: Problem) -> None:
+        fitted = network.predict(problem.distinct.X)
+        self.master.start_from(
+            self.space.from_network(network), fitted, problem.path_norm(network), network.intercept
+        )
+
+    def lambda_max(self, budget: Budget) -> float:
+        """The best score that pricing finds while the network has no neurons: at most the true λ_max."""
+        master = self.master
+        for _ in range(50):
+            master.solve(master.lam, 0.0, budget)
+            if master.error <= 1e-16:
+                break
+        top = 1e-3 * float(np.abs(master.dual).sum()) * self.design.radius + 1e-300
+        for _ in range(1 if self.pricer.exhaustive else 4):
+            scores = self.pricer.explore(master.dual, master.active, top, budget)[1]
+            top = max(float(scores.max(initial=0.0)), 1e-300)
+        return top
+
+    def take(self, violators: Floats, budget: Budget) -> float:
+        """Offer the master neurons that the proof found. Returns their best score."""
+        master = self.master
+        priced = self.pricer.refine(master.dual, self.space.from_design(violators), master.lam, budget)
+        if priced is None:
+            return 0.0
+        master.offer(priced[0])
+        return float(priced[1].max(initial=0.0))
+
+    def converge(self, aim: Aim, pricer: Pricer, budget: Budget, confirmations: int) -> Status:
+        """Iterate until `confirmations` explorations in a row find nothing that matters."""
+        master = self.master
+        settled = aim.solve(master, 1e-11, budget)
+        explored, quiet, stalled = math.inf, 0, 0
+        least_excess = least_objective = math.inf
+        while True:
+            budget.report(0.0)
+            wanted = max(TARGET_SHARE * aim.allowance(master), 1e-14)
+            priced = pricer.refine(master.dual, master.active, master.lam, budget)
+            found, scores = priced or (self.space.no_neurons, np.empty(0))
+            if scores.max(initial=0.0) / master.lam - 1 <= max(wanted, _T[0] * explored) or priced is None:
+                more, more_scores = pricer.explore(master.dual, master.active, master.lam, budget)
+                found, scores = np.concatenate((found, more)), np.concatenate((scores, more_scores))
+                explored = scores.max(initial=0.0) / master.lam - 1
+            self.top_score = float(scores.max(initial=0.0))
+            excess = self.top_score / master.lam - 1
+            if budget.out_of_time():
+                return Status.TIME_LIMIT
+            quiet = quiet + 1 if excess <= wanted and settled else 0
+            if quiet >= (1 if pricer.exhaustive else confirmations):
+                return Status.CONVERGED
+            if budget.used() >= _BUDGET_SHARE and master.width:
+                return Status.BUDGET if budget.seconds is None else Status.TIME_LIMIT
+            if quiet:
+                continue
+            if master.width >= master.max_width:
+                return Status.BUDGET
+
+            stalled = (
+                0
+                if 0 < excess < 0.7 * least_excess or master.objective < least_objective * (1 - 1e-11)
+                else stalled + 1
+            )
+            least_excess = excess if stalled == 0 else least_excess
+            least_objective = min(master.objective, least_objective)
+            if stalled > _PATIENCE or not math.isfinite(excess + master.objective):
+                return Status.PRECISION
+            master.offer(found[scores > master.lam])
+            settled = aim.solve(master, max(_T[1] * min(excess, 1.0), 0.01 * wanted), budget)
