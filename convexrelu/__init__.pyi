@@ -30,3 +30,14 @@ from .verification import Verification as Verification
 from .verification import verify as verify
 
 __version__: str
+from .certification import Judgement as Judgement
+from .certification import certify as certify
+from .fitting import fit as fit
+from .options import Progress as Progress
+from .proof.certificate import Certificate as Certificate
+from .statistics.complexity import LocalComplexity as LocalComplexity
+from .statistics.complexity import local_complexity as local_complexity
+from .statistics.constrained import fit_constrained as fit_constrained
+from .statistics.constrained import interpolate as interpolate
+from .statistics.path import fit_path as fit_path
+from .statistics.path import lambda_max as lambda_max
