@@ -7,10 +7,12 @@ import logging
 import math
 import re
 import sys
-import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..options import Progress
 
 Rows = Sequence[tuple[str, str]]
 
@@ -67,14 +69,12 @@ class ProgressLines:
     """Says where long work stands: nothing at first, then at growing intervals, so that a log stays short."""
 
     def __init__(self) -> None:
-        self._pause = 2.0
-        self._due = time.monotonic() + self._pause
+        self._due = 2.0
 
-    def __call__(self, progress: object) -> None:
-        if time.monotonic() >= self._due:
+    def __call__(self, progress: "Progress") -> None:
+        if progress.seconds >= self._due:
             say(str(progress))
-            self._pause = min(1.2 * self._pause, 30.0)
-            self._due = time.monotonic() + self._pause
+            self._due = progress.seconds + min(2 + progress.seconds / 5, 30)
 
 
 @contextlib.contextmanager

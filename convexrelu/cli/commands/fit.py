@@ -122,7 +122,7 @@ def _equivalence_rows(check: Equivalence | None) -> Rows:
     if check is None:
         return []
     balance = "is balanced" if check.balanced else "is NOT balanced"
-    outcome = "agree, so one bound proves all three" if check.agree else "do NOT agree"
+    outcome = "agree, so one bound holds for all three" if check.agree else "do NOT agree"
     return [
         ("Proposition 11", f"the network {balance}, and these {outcome}"),
         ("", f"{check.convex:<16.12g}  convex program"),
