@@ -109,7 +109,7 @@ def _parse(document: dict[str, Any]) -> Model:
         raise ValueError(f"there is no format version {document['version']!r}")
     network, certificate = dict(document["network"]), dict(document["certificate"])
     network["hidden"] = network["hidden"] or np.empty((0, document["n_features"]))
-    certificate["polar_bound"] = float(certificate["polar_bound"])
+    certificate.update({key: float(certificate[key]) for key in ("polar_bound", "coarseness")})
     scaling, columns = document["scaling"], document["columns"]
     model = Model(
         network=Network(**network),
