@@ -116,7 +116,7 @@ def close_by_leaves(
     for c in range(choices):
         for q in range(count):
             tree.on[cut[q]] = leaves.choices[c] >> q & 1
-        reverse = np.uint8(1 - tree.on[frame.linear])
+        reverse = np.uint8(tree.on[frame.linear] != (sign > 0))  # the frame holds the ℓ of +ρ
         for word in range(len(words)):
             words[word] = 0
         for i in range(np.uint64(first), np.uint64(last)):
