@@ -144,7 +144,7 @@ def compare(
 
 def _warm_fit(problem: Problem, **options: Any) -> Fit:
     """`fit`, after a brief one has loaded the compiled kernels: no contestant's clock counts start-up."""
-    settings = asdict(problem.settings) | {"sample_weight": problem.sample_weight}
+    settings: dict[str, Any] = asdict(problem.settings) | {"sample_weight": problem.sample_weight}
     del settings["max_norm"]
     brief = fit(problem.X, problem.y, **settings, prove=False, effort=1e-3)
     return brief if brief.status is Status.INTERRUPTED else fit(problem.X, problem.y, **settings, **options)
