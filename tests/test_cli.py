@@ -264,6 +264,13 @@ def test_an_uncertified_fit_warns_once_on_standard_error(run):
     assert "warning" not in run(command + " --no-prove").err
 
 
+def test_the_librarys_complaints_cite_lines_of_the_file(run):
+    write("t.csv", "Title\nx,y\n1,1\n\n2,4\n2,5\n3,2\n4,3\n900,1\n")
+    outcome = run("fit t.csv --interpolate")
+    assert "error: lines 5 and 6 are equal" in outcome.err
+    assert "warning: one outlying row (line 9)" in outcome.err
+
+
 def test_ctrl_c_still_reports_and_saves_the_best_so_far(run):
     np.savetxt("hard.txt", np.random.default_rng(0).standard_normal((300, 13)))
     with start(

@@ -81,6 +81,7 @@ SAME_TABLE = {
     "blank rows": "\n\n" + CLEAN.replace("\n80", "\n\n  \n,,\n80") + ",,\n\n",
     "empty columns": "," + CLEAN.replace("\n", ",\n,"),
     "code fence": f"```csv\n{CLEAN}```\n",
+    "a constant remark": numbered("status,", ["checked"] * 3),
     "pandas index": numbered(",", [7, 0, 3]),
     "pandas index, saved twice": numbered("Unnamed: 0,", [0, 1, 2]),
     "R write.csv": numbered('"",', ['"1"', '"2"', '"3"']),

@@ -1,5 +1,7 @@
 """The ``convexrelu`` command. Nothing heavy is imported until a subcommand runs, so ``--help`` is quick."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -14,6 +16,9 @@ _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand, and return its exit status."""
     args = build_parser().parse_args(argv)
+    if argv is None:  # the process is ours: spare it from scanning numba and pandas for garbage, also at exit
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with console.plain_messages():
             status = importlib.import_module(f"{__name__}.commands.{args.command}").run(args)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Rows = Sequence[tuple[str, str]]
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_ROWS = re.compile(r"\brows? (\d+)(?: and (\d+))?(?: of X|, counting from 0)?")
 _SWITCHES = {"prove=False": "--no-prove", "scale=False": "--no-scale"}
 _KEYWORD = re.compile(
     r"(?<![\w'-])(?:(?:effort|free_biases|intercept|lam|loss|method|prove|scale|skip|solver|tol)="
@@ -75,6 +76,26 @@ class ProgressLines:
         if progress.seconds >= self._due:
             say(str(progress))
             self._due = progress.seconds + min(2 + progress.seconds / 5, 30)
+
+
+@contextlib.contextmanager
+def citing_lines(lines: Sequence[int]) -> Iterator[None]:
+    """Make the library's errors and warnings, which count rows from 0, cite the table's `lines` instead."""
+
+    def cite(message: object) -> str:
+        def place(match: re.Match[str]) -> str:
+            rows = [int(row) for row in match.groups() if row]
+            return f"line{'s' * (len(rows) > 1)} " + " and ".join(str(lines[row]) for row in rows)
+
+        return _ROWS.sub(place, str(message))
+
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+        warnings.showwarning = lambda message, *where, **more: show(cite(message), *where, **more)
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(cite(error)) from error
 
 
 @contextlib.contextmanager

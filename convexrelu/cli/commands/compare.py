@@ -5,7 +5,7 @@ from argparse import Namespace
 from ...files import write_atomically
 from ...scaling import Scaling
 from ...training.comparison import compare
-from ..console import print_json, print_report
+from ..console import citing_lines, print_json, print_report
 from ..inputs import fit_keywords, given, read_data, table_name
 from ..outputs import check_outputs, save_figure
 from ..reports import data_fields, data_rows, problem_row, proof_fields, proof_rows
@@ -20,7 +20,8 @@ def run(args: Namespace) -> int:
     data = read_data(args)
     X, y, scaling = data.X, data.y, None
     if args.scale:
-        scaling = Scaling.from_data(X, y, data.sample_weight, scale_target=data.classes is None)
+        with citing_lines(data.lines):
+            scaling = Scaling.from_data(X, y, data.sample_weight, scale_target=data.classes is None)
         X, y = scaling.transform(X), scaling.transform_target(y)
     comparison = compare(X, y, args.lam, sample_weight=data.sample_weight, **keywords)
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...model import Model
 from ...recovery import Equivalence
 from ...workflow import ScaledFit, fit_scaled
-from ..console import Rows, print_json, print_report
+from ..console import Rows, citing_lines, print_json, print_report
 from ..inputs import fit_keywords, given, read_data, table_name
 from ..outputs import check_model_name, check_outputs, save_figure, save_model
 from ..reports import counted, data_fields, data_rows, problem_row, proof_fields, proof_rows
@@ -31,7 +31,8 @@ def run(args: Namespace) -> int:
     check_model_name(args.out, scaled=args.scale)
     data = read_data(args)
 
-    result = fit_scaled(data.X, data.y, sample_weight=data.sample_weight, **keywords)
+    with citing_lines(data.lines):
+        result = fit_scaled(data.X, data.y, sample_weight=data.sample_weight, **keywords)
     model = data.model_of(result.fit, result.scaling if args.scale else None, args.truncate)
     try:
         if args.out:

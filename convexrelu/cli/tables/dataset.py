@@ -25,6 +25,7 @@ class Dataset(NamedTuple):
     y: Floats
     columns: tuple[Column, ...]
     kept: NDArray[np.bool_]
+    lines: list[int]  # where the kept rows are in the file
     notes: tuple[str, ...]
     target: str | None = None
     classes: tuple[Label, ...] | None = None
@@ -63,6 +64,7 @@ def training_data(table: Table, roles: Roles, *, classify: bool = False) -> Data
         _refuse_row_numbers(inputs[0])
     kept = usable_rows(table, [*inputs, outcome, *weighting], roles.drop_incomplete)
     inputs, outcome = [reading.restricted(kept) for reading in inputs], outcome.restricted(kept)
+    inputs, notes = (inputs, []) if roles.features else _without_lone_levels(table, inputs)
     width = sum(len(reading.levels or [None]) for reading in inputs)
     if width > MAX_FEATURES or width * kept.sum() > MAX_CELLS:
         raise ValueError(
@@ -75,7 +77,8 @@ def training_data(table: Table, roles: Roles, *, classify: bool = False) -> Data
         y,
         tuple(Column(table.names[reading.column], reading.levels) for reading in inputs),
         kept,
-        _notes(table, kept),
+        table.lines[kept].tolist(),
+        (*_notes(table, kept), *notes),
         table.names[target],
         classes,
         *_weights(table, weighting, kept),
@@ -103,11 +106,21 @@ def model_data(table: Table, roles: Roles, model: Model, *, with_target: bool) -
         y if model.classes is None else 2 * y - 1,
         tuple(Column(table.names[reading.column], reading.levels) for reading in inputs),
         kept,
+        table.lines[kept].tolist(),
         (*_notes(table, kept), *notes),
         table.names[outcomes[0].column] if with_target else None,
         model.classes,
         *_weights(table, weighting, kept),
     )
+
+
+def _without_lone_levels(table: Table, inputs: list[Reading]) -> tuple[list[Reading], list[str]]:
+    """A column that says the same in every row is a remark, which predictions should not need."""
+    lone = [reading.column for reading in inputs if len(reading.levels or ()) == 1]
+    if len(lone) == len(inputs):
+        return inputs, []
+    notes = [f"left out column {table.names[k]!r}, which has the same text in every row" for k in lone]
+    return [reading for reading in inputs if reading.column not in lone], notes
 
 
 def _read_target(table: Table, column: int, classify: bool, *, literally: bool) -> Reading:

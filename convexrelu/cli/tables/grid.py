@@ -64,7 +64,7 @@ def _decode(data: bytes, encoding: str) -> str:
         raise ValueError(f"it is not {encoding} text; {advice}") from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise ValueError(f"line {line} holds a NUL byte, so it is not {encoding} text; {advice}")
+        raise ValueError(f"line {line} holds a NUL byte; remove it, or if there are many, {advice}")
     return text
 
 
