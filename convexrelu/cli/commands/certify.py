@@ -18,7 +18,7 @@ def run(args: Namespace) -> int:
     check_outputs(args)
     source = read_network(args.network)
     model, network = (source, source.network) if isinstance(source, Model) else (None, source)
-    lam = args.lam or (model and model.lam)
+    lam = args.lam or (model.lam if model else None)
     if lam is None:
         raise ValueError(f"{args.network} does not say what weight decay it was trained with; give --lam")
     if model and args.loss not in (None, model.settings.loss):
