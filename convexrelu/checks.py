@@ -28,6 +28,12 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: its rows differ in length") from error
+    if array.size > MAX_CELLS:  # before any copy is made
+        shape = " x ".join(f"{length:,}" for length in array.shape)
+        raise ValueError(f"{name} is {shape}, past the limit of {MAX_CELLS:,} cells; use fewer rows or columns")
+    if array.dtype.kind == "c" and array.imag.any():
+        index = tuple(np.argwhere(array.imag)[0])
+        raise ValueError(f"{name} must hold real numbers, but {_place(index)} is {array[index]}")
     if array.dtype.kind not in "biuf":
         cells = array if array.dtype.kind in "mM" else np.asarray(values, dtype=object)
         for index, cell in np.ndenumerate(cells):
@@ -66,10 +72,10 @@ def as_training_rows(X: ArrayLike) -> Floats:
     n, d = matrix.shape
     if n == 0 or d == 0:
         raise ValueError(f"X has no {'rows' if n == 0 else 'columns'}")
-    if n > MAX_ROWS or d > MAX_FEATURES or n * d > MAX_CELLS:
+    if n > MAX_ROWS or d > MAX_FEATURES:
         raise ValueError(
-            f"X is {n:,} x {d:,}, past the limit of {MAX_ROWS:,} rows, {MAX_FEATURES:,} features "
-            f"and {MAX_CELLS:,} cells; fit a sample of the rows or fewer features"
+            f"X is {n:,} x {d:,}, past the limit of {MAX_ROWS:,} rows and {MAX_FEATURES:,} features; "
+            "fit a sample of the rows or fewer features"
         )
     return within_range(matrix, "X")
 

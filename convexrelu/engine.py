@@ -101,7 +101,8 @@ class Run:
                     if self.aim.solve(descent.master, 1e-11, self.budget):
                         break
                 return Status.TIME_LIMIT if seconds and self.budget.used() > 0.8 else Status.CONVERGED
-        status = descent.converge(self.aim, ConePricer(descent.space, patterns), self.budget, 1)
+        aim = aim_for(self.problem, options.tol / 10)  # the bound will use most of the tolerance
+        status = descent.converge(aim, ConePricer(descent.space, patterns), self.budget, 1)
         return Status.FAILED if options.solver == "clarabel" else status
 
     def _generate(self) -> Status:

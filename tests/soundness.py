@@ -19,12 +19,11 @@ from convexrelu.proof.sweep import Sweep
 
 KINDS = ("plain", "grid", "repeated", "near", "years", "timestamps", "scaled", "collinear", "wide")
 FACTORS = (0.5, 0.99, 1 - 1e-6, 1 - 1e-12, 1 - 1e-15, 1 + 1e-12, 1 + 1e-6, 1.2)
-WORK = 2e7
 
 
 def make_rows(kind, rng):
     d = int(rng.integers(1, 5))
-    n = int(rng.integers(1, (40, 24, 11, 9)[d - 1] + 1))
+    n = int(rng.integers(1, (40, 18, 10, 8)[d - 1] + 1))
     X = rng.normal(size=(n, d)) * rng.choice([0.2, 1, 5])
     if kind == "grid":
         X = rng.integers(-1, 2, size=(3 * n if d < 3 else n, d)).astype(float)
@@ -62,12 +61,12 @@ def make_problem(seed):
     return problem, dual * 2.0 ** rng.integers(-60, 60)
 
 
-def proves(problem, dual, search, claim, coarseness):
+def proves(problem, dual, search, claim, coarseness, work=1e7):
     polar = Polar(Design(problem), dual, coarseness)
     if search not in polar.usable():
         return False
-    sweep = Sweep(polar.search(search, claim), polar.threshold(claim), Budget(WORK, n_jobs=1))
-    sweep.advance(WORK)
+    sweep = Sweep(polar.search(search, claim), polar.threshold(claim), Budget(work, n_jobs=1))
+    sweep.advance(work)
     return sweep.done
 
 

@@ -36,8 +36,9 @@ Singles = NDArray[np.float32]
 LINEAR, TANGENT, CURVE, BLAME = range(4)
 import os
 
-_T = tuple(float(v) for v in os.environ.get("BB", "12,0.025,0.8,2,1,0.6,4").split(","))
-_ITERATIONS = int(_T[0])
+_T = [12,0.04,1.6,1.5,1.3,0.75,4,0.04,0.3]
+_U=[4,0.1,64]
+_ITERATIONS = 12
 
 
 class Box(NamedTuple):
@@ -66,6 +67,8 @@ class Box(NamedTuple):
         samples, tiles, bent = padded_zeros(3, rows, SINGLES, dtype=np.float32)
         radius, slope, bend = padded_zeros(3, rows, dtype=np.float32)
         vectors, C, M, product = padded_zeros(4, SINGLES, SINGLES, dtype=np.float32)
+        vectors[15, : len(_T)] = _T
+        vectors[14, : len(_U)] = _U
         identity = padded(np.eye(SINGLES), np.float32)
         return cls(samples, tiles, radius, slope, bend, bent, vectors, C, M, product, identity)
 
@@ -100,7 +103,7 @@ def _tilt_tangents(box: Box, Y: Singles, p: int, face: int, start: int, stop: in
         mean, R = zeros_for(Y), load(box.radius, first)
         for j in range(p):
             mean = multiply_add(Y[face, j], load(box.tiles, first + j), mean)
-        slope = np.minimum(np.maximum(load(box.slope, first) - _T[3] * mean / R, -1.0), 1.0)
+        slope = np.minimum(np.maximum(load(box.slope, first) - box.vectors[15, 3] * mean / R, -1.0), 1.0)
         store(box.slope, first, slope)
         gain += abs(mean) + slope * mean
         size += 2.0 * R
@@ -142,12 +145,13 @@ def _diagonal_of_product(A: Singles, B: Singles, p: int) -> Any:
 
 
 @step
-def _improve_moments(box: Box, Y: Singles, p: int, pull: Any) -> None:
+def _improve_moments(box: Box, Y: Singles, p: int, face: int, pull: Any) -> None:
     """Y ← MYM with unit diagonal, where M is C with a diagonal that makes the step safe."""
-    diagonal = _diagonal_of_product(box.C, box.identity, p)
-    shift = _T[4] * total(load(box.vectors, BLAME)) / (p - 1) + 1e-15 + abs(pull - diagonal) - diagonal
+    on_face = load(box.identity, face)
+    typical = total(box.vectors[15, 4] * load(box.vectors, BLAME) + box.vectors[15, 8] * abs(load(box.C, face)) * (1.0 - on_face))
+    diagonal = abs(pull - _diagonal_of_product(box.C, box.identity, p)) + (typical / (p - 1) + 1e-15)
     for j in range(p):
-        store(box.M, j, multiply_add(shift, load(box.identity, j), load(box.C, j)))
+        store(box.M, j, where(load(box.identity, j) > 0.0, diagonal, load(box.C, j)))
     combine(box.product, Y, box.M, 0, p, p)
     combine(Y, box.product, box.M, 0, p, p)
     scale = 1.0 / math.sqrt(abs(_diagonal_of_product(Y, box.identity, p)) + 1e-36)
@@ -193,14 +197,14 @@ def close_box(
     """
     start = (positives + SINGLES - 1) & -SINGLES
     stop = start + negatives
-    for iteration in range(_ITERATIONS):
+    for iteration in range(int(box.vectors[15,0])):
         constant, positive_size = _fit_parabolas(box, Y, p, face, start)
         gain, negative_size = _tilt_tangents(box, Y, p, face, start, stop)
         _assemble(box, p, face, positives, stop, constant)
         pull = _diagonal_of_product(box.C, Y, p)
-        if iteration >= patience and not total(pull) - gain <= -_T[1] * (iteration - patience) / _ITERATIONS:
+        if iteration >= patience and not total(pull) - gain <= -box.vectors[15, 1] * (iteration - patience) / _ITERATIONS:
             return False, iteration + 1
-        _improve_moments(box, Y, p, pull)
+        _improve_moments(box, Y, p, face, pull)
         rounding = SAFE * EPS32 * (stop + 32) * (size + positive_size + negative_size)
         if _closes(box, p, face, _diagonal_of_product(box.C, Y, p), allowance + rounding):
             return True, iteration + 1

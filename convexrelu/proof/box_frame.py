@@ -32,7 +32,7 @@ from .search import MAX_DEPTH
 MAX_ORDER = SINGLES
 import os
 
-_T = [float(v) for v in os.environ.get("FR", "0.15,0.7,3").split(",")]
+_T = [float(v) for v in os.environ.get("FR", "0.3,0.85,2").split(",")]
 
 
 class Frame(NamedTuple):

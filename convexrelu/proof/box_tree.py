@@ -134,7 +134,7 @@ def descend(frame: Frame, tree: Tree, box: Box, level: int, side: float) -> None
     )
     here[VISITS] = 0
 
-    fade = _T[5] - 0.5 * _T[5] * load(box.identity, axis)
+    fade = box.vectors[15, 5] - 0.5 * box.vectors[15, 5] * load(box.identity, axis)
     for j in range(len(frame.scales)):
         unit, row = load(box.identity, j), load(tree.moments, (level - 1, j)) * (0.5 if j == axis else 1.0)
         store(tree.moments, (level, j), multiply_add(row * fade, 1.0 - unit, unit))

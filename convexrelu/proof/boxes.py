@@ -37,8 +37,6 @@ from .search import LEFT, SETUP, SIGN, STUCK, TAKEN, VISITED, WORK, Ledger, Sear
 _NARROWEST = 2.0**-46
 import os
 
-_U = tuple(float(v) for v in os.environ.get("BX", "4,0.1,64").split(","))
-_FEW_BUNDLES = int(_U[0])
 
 
 @step
@@ -56,8 +54,8 @@ def _choose_axis(tree: Tree, box: Box, level: int, p: int) -> int:
     """The axis that most of the bound's error comes from; −1 if it cannot be halved again."""
     axis, most = -1, -1.0
     for j in range(p):
-        blame = box.vectors[BLAME, j] + _T[2] * (box.vectors[CURVE, j] - box.vectors[TANGENT, j] ** 2)
-        blame += 0.01 * abs(box.vectors[LINEAR, j])
+        blame = box.vectors[BLAME, j] + box.vectors[15, 2] * (box.vectors[CURVE, j] - box.vectors[TANGENT, j] ** 2)
+        blame += box.vectors[15, 7] * abs(box.vectors[LINEAR, j])
         if tree.half[level, j] > 0 and blame > most:
             axis, most = j, blame
     return axis if axis >= 0 and tree.half[level, axis] > _NARROWEST else -1
@@ -79,7 +77,7 @@ def _judge(
     positives, negatives = here[POSITIVES], here[NEGATIVES]
     unit, size = load_box(frame, tree, box, level, face, 2 * threshold * frame.shrink)
     allowance = frame.allowance * unit + 8 * p * EPS
-    patience = int(_T[6]) if level == 1 else 0
+    patience = int(box.vectors[15, 6]) if level == 1 else 0
     closed, iterations = close_box(
         box, tree.moments[level], p, face, positives, negatives, size, allowance, patience
     )
@@ -107,9 +105,9 @@ def _judge(
         return VIOLATED
 
     # A leaf costs passes over all n rows, so larger tables bisect for longer before they try them.
-    few = count_bundles(frame, tree, level, _FEW_BUNDLES) <= _FEW_BUNDLES
-    here[CALM] = tree.levels[level - 1, CALM] + 1 if few and excess > -_U[1] else 0
-    if here[CALM] == 0 or int(_U[2]) << min(here[CALM], 30) < n:
+    few = count_bundles(frame, tree, level, int(box.vectors[14, 0])) <= int(box.vectors[14, 0])
+    here[CALM] = tree.levels[level - 1, CALM] + 1 if few and excess > -box.vectors[14, 1] else 0
+    if here[CALM] == 0 or int(box.vectors[14, 2]) << min(here[CALM], 30) < n:
         return OPEN
     verdict, work = close_by_leaves(
         frame, tree, leaves, level, node[SIGN], threshold, 8 << min(here[CALM], 30)

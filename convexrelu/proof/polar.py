@@ -134,7 +134,7 @@ class Polar:
     def usable(self) -> list[str]:
         """The searches that can run on these rows."""
         n, d = self.X.shape
-        if d > 4 * MAX_ORDER and n * n * min(n, d) > _SAMPLE_SIZE:  # too large even to simplify
+        if n == 0 or (d > 4 * MAX_ORDER and n * n * min(n, d) > _SAMPLE_SIZE):  # too large even to simplify
             return []
         n, p = len(self._simplified[0]), self.X.shape[1] + 1
         return ["boxes"] * (p <= MAX_ORDER) + ["samples"] * (n * n * (p + 8) <= _SAMPLE_SIZE)

@@ -44,14 +44,19 @@ class Descent:
     def lambda_max(self, budget: Budget) -> float:
         """The best score that pricing finds while the network has no neurons: at most the true λ_max."""
         master = self.master
-        for _ in range(50):
-            master.solve(master.lam, 0.0, budget)
-            if master.error <= 1e-16:
+        lam = 1e3 * (1 + self.design.radius) * (1 + np.abs(master.rows.target).max())
+        for _ in range(50):  # a decayed intercept depends on λ, and so then does the score
+            for _ in range(50):
+                master.solve(lam, 0.0, budget)
+                if master.error <= 1e-16:
+                    break
+            top = 1e-3 * float(np.abs(master.dual).sum()) * self.design.radius + 1e-300
+            for _ in range(1 if self.pricer.exhaustive else 4):
+                scores = self.pricer.explore(master.dual, master.active, top, budget)[1]
+                top = max(float(scores.max(initial=0.0)), 1e-300)
+            if not master.decayed or top > lam * (1 - 1e-9):
                 break
-        top = 1e-3 * float(np.abs(master.dual).sum()) * self.design.radius + 1e-300
-        for _ in range(1 if self.pricer.exhaustive else 4):
-            scores = self.pricer.explore(master.dual, master.active, top, budget)[1]
-            top = max(float(scores.max(initial=0.0)), 1e-300)
+            lam = top
         return top
 
     def take(self, violators: Floats, budget: Budget) -> float:

@@ -18,10 +18,6 @@ from ..solver.descent import Descent
 
 
 def _lambda_max(problem: Problem, options: Options) -> float:
-    if problem.settings.intercept == "decayed":  # it depends on λ; λ_max is large, which holds it near 0
-        problem = Problem(
-            problem.X, problem.y, 1.0, sample_weight=problem.sample_weight, loss=problem.settings.loss
-        )
     top = Descent(problem, options.seed).lambda_max(Budget(EFFORT, n_jobs=options.n_jobs))
     # When the free terms fit the data alone, every λ gives width 0.
     return top if top > 1e-13 * problem.zero_loss**0.5 + 1e-299 else 1.0

@@ -1,0 +1,30 @@
+"""Small seeded data sets for the tests."""
+
+import numpy as np
+
+
+def noisy(seed, n, d):
+    """A smooth function of rows of about unit length, with noise."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d)) / np.sqrt(d)
+    return X, np.sin(3 * X[:, 0]) + X[:, -1] ** 2 + 0.2 * rng.normal(size=n)
+
+
+def degenerate(seed, n, d):
+    """Rows from a coarse grid, so with ties, repeats and many rows on one hyperplane."""
+    rng = np.random.default_rng(seed)
+    return rng.integers(-1, 2, size=(n, d)).astype(float), rng.normal(size=n)
+
+
+def labelled(seed, n, d):
+    """Two classes that no line separates."""
+    X, y = noisy(seed, n, d)
+    X[: d + 2] = np.vstack((np.eye(d), -np.ones(d), np.zeros(d)))
+    return X, np.concatenate((np.ones(d + 1), [-1], np.sign(y[d + 2 :])))
+
+
+def weight_decay(network, X, y, lam):
+    """The default objective, from the weights alone."""
+    fitted = np.maximum(np.reshape(X, (len(y), -1)) @ network.hidden.T + network.bias, 0) @ network.output
+    squares = sum(np.sum(part**2) for part in (network.hidden, network.bias, network.output))
+    return np.mean((fitted - y) ** 2) + lam / 2 * squares
