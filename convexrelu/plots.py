@@ -126,8 +126,7 @@ def _draw_surface(ax: Axes, model: Model, rows: Floats, observed: Floats) -> Non
     }
     image = ax.imshow(heights, extent=tuple(box.ravel()), origin="lower", aspect="auto", **colours)
     ax.figure.colorbar(image, ax=ax).set_label(_response_name(model), parse_math=False)
-    creases = _creases(_in_user_units(model), box)
-    ax.add_collection(LineCollection(list(creases), colors="white", linewidths=0.6, alpha=0.6), autolim=False)
+    ax.add_collection(_creases(_in_user_units(model), box), autolim=False)
     if _classifies(model) and heights.min() < 0.5 < heights.max():
         ax.contour(across, up, heights, [0.5], colors="black", linewidths=1.5)
     size = min(30, 8000 / len(rows))  # many rows must not hide the surface
@@ -145,15 +144,18 @@ def _draw_probabilities(ax: Axes, model: Model, probabilities: Floats, observed:
     _label(ax, f"fitted {_response_name(model)}", "rows")
 
 
-def _creases(network: Network, box: Floats) -> Floats:
-    """For each neuron whose crease meets the box, a segment of it that spans the box."""
+def _creases(network: Network, box: Floats) -> LineCollection:
+    """The creases that cross the box; the more a neuron bends the surface, the bolder its line."""
     centre, half = box.mean(axis=1), np.ptp(box, axis=1) / 2
     normals, offsets = network.hidden * half, network.hidden @ centre + network.bias  # the box is now ±1
     meets = np.abs(offsets) < np.abs(normals).sum(axis=1)
     lengths = np.linalg.norm(normals[meets], axis=1, keepdims=True)
     units = normals[meets] / lengths
     nearest, along = -offsets[meets, None] / lengths * units, 2 * units[:, ::-1] * [1, -1]
-    return centre + half * np.stack((nearest - along, nearest + along), axis=1)
+    segments = centre + half * np.stack((nearest - along, nearest + along), axis=1)
+    bends = lengths[:, 0] * np.abs(network.output[meets])
+    widths = 0.15 + 1.3 * bends / bends.max(initial=0.0)
+    return LineCollection(list(segments), colors="white", linewidths=widths.tolist(), alpha=0.7, zorder=1)
 
 
 def _span(values: Floats) -> tuple[float, float]:

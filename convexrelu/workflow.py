@@ -3,13 +3,13 @@
 The estimators and the command line both go through here.
 """
 
-import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from .checks import check_choice
+from .compiled.jit import clock
 from .fitting import fit
 from .options import split_keywords
 from .problem import Problem
@@ -57,14 +57,14 @@ def fit_scaled(
 
     selection = None
     if not chosen:
-        began, limit = time.perf_counter(), options.time_limit
+        began, limit = clock(), options.time_limit
         of_selection["time_limit"] = limit and limit / 2
         selection = cross_validate(problem.X, problem.y, scale=scale, **keywords | of_selection)
         lam = selection.lam
         if selection.interrupted:
             keywords |= _AFTER_INTERRUPT
         elif limit:
-            keywords["time_limit"] = max(limit - (time.perf_counter() - began), limit / 2)
+            keywords["time_limit"] = max(limit - (clock() - began), limit / 2)
 
     scaling = choose_scaling(problem, scale, column_scales=selection.column_scales if selection else None)
     data = scaling.transform(problem.X), scaling.transform_target(problem.y)

@@ -2,14 +2,13 @@
 
 All folds walk down one path of λ together, each warm-started from its last network, so that their mean
 error can end the walk. Then each fold rescales its columns by the importances of its own best fit, which
-shrinks the irrelevant ones, and the walk is repeated while that lowers the error. No fold's scales have
-seen its held-out rows.
+shrinks the irrelevant ones, and the walk is repeated while that lowers the error. Shrinking never quite
+removes a column, so a last walk leaves the faint ones out. No fold's scales have seen its held-out rows.
 """
 
 import logging
 import math
 import sys
-import time
 import warnings
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
 from ..checks import Floats, as_positive, check_choice
+from ..compiled.jit import clock
 from ..options import Options, split_keywords
 from ..problem import Problem
 from ..result import Status
@@ -33,7 +33,7 @@ _CLEAR_RISE = 0.1  # errors can be flat for decades of λ and then fall, so a sm
 _CLEAR_GAIN = 0.01
 _INTERPOLATING = 0.1  # training error as a share of held-out error
 _RESCALINGS = 4
-_LEAST_SCALE = 1e-3
+_FAINT = 0.1  # columns with a smaller scale are also tried at zero
 _QUIET_SECONDS = 2.0
 
 
@@ -128,7 +128,7 @@ def _default_lams(problem: Problem, scale: bool, of_problem: dict[str, Any], see
     top = lambda_max(
         scaling.transform(problem.X), scaling.transform_target(problem.y), seed=seed, **of_problem
     )
-    return (top or 1.0) * _PATH
+    return top * _PATH
 
 
 def _given_lams(lams: ArrayLike) -> Floats:
@@ -138,9 +138,7 @@ def _given_lams(lams: ArrayLike) -> Floats:
 
 
 def _as_scales(importances: Floats) -> Floats:
-    if not importances.any():
-        return np.ones(len(importances))
-    return np.maximum(importances / importances.max(), _LEAST_SCALE)
+    return importances / importances.max() if importances.any() else np.ones(len(importances))
 
 
 class _Point(NamedTuple):
@@ -164,6 +162,12 @@ class _Walk:
     @property
     def best(self) -> _Point:
         return min(self.points, key=lambda point: point.error)
+
+    def next_scales(self) -> Floats:
+        return np.array([_as_scales(trial.importances) for trial in self.best.trials])
+
+    def beats(self, other: "_Walk", margin: float) -> bool:
+        return bool(self.points) and self.best.error < (1 - margin) * other.best.error
 
     def has_settled(self, pilot_lam: float) -> bool:
         """Whether smaller λ are not worth trying. Below `pilot_lam`, an earlier walk found nothing."""
@@ -189,17 +193,21 @@ class _Search:
     options: Options
     parallel: Parallel
     interrupted: bool = False
-    began: float = field(default_factory=time.perf_counter)
+    began: float = field(default_factory=clock)
 
     def with_learned_scales(self, walk: _Walk) -> _Walk:
-        """Rescale for as long as the held-out error falls."""
+        """Rescale for as long as the held-out error falls; then try without the faint columns."""
         for _ in range(_RESCALINGS):
-            scales = np.array([_as_scales(trial.importances) for trial in walk.best.trials])
-            rescaled = self.walk(scales, walk.best.lam)
-            if not rescaled.points or rescaled.best.error >= (1 - _CLEAR_GAIN) * walk.best.error:
+            rescaled = self.walk(walk.next_scales(), walk.best.lam)
+            if not rescaled.beats(walk, _CLEAR_GAIN):
                 break
             walk = rescaled
-        return walk
+        scales = walk.next_scales()
+        faint = scales < _FAINT
+        if not scales[faint].any():
+            return walk
+        pruned = self.walk(np.where(faint, 0.0, scales))
+        return pruned if pruned.beats(walk, 0.0) else walk
 
     def walk(self, scales: Floats | None = None, pilot_lam: float = 0.0) -> _Walk:
         walk = _Walk(scales)
@@ -252,10 +260,10 @@ class _Search:
         return settings | asdict(loose)
 
     def _seconds_left(self) -> float:
-        return (self.options.time_limit or math.inf) - (time.perf_counter() - self.began)
+        return (self.options.time_limit or math.inf) - (clock() - self.began)
 
     def _report(self, walk: _Walk) -> None:
-        point, seconds = walk.points[-1], time.perf_counter() - self.began
+        point, seconds = walk.points[-1], clock() - self.began
         line = f"{seconds:7.1f} s  cross-validating  lam {point.lam:.3g}  held-out error {point.error:.6g}"
         line += "" if walk.scales is None else "  (learned column scales)"
         if self.options.verbose is True:
