@@ -48,7 +48,7 @@ def standardised(model):
 
 
 def contestants(n_features):
-    network = MLPRegressor((50,), solver="lbfgs", max_iter=500, random_state=0)
+    network = MLPRegressor(hidden_layer_sizes=(50,), solver="lbfgs", max_iter=500, random_state=0)
     # One length scale per feature, set by marginal likelihood: the counterpart of learned column scales.
     kernel = ConstantKernel() * Matern(np.ones(n_features), nu=2.5) + WhiteKernel(0.1)
     boosting = GradientBoostingRegressor(learning_rate=0.05, subsample=0.7, random_state=0)

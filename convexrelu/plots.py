@@ -17,7 +17,7 @@ from .result import Fit
 from .statistics.selection import Selection
 
 _GRID = 200
-_MARGIN = 0.04
+_LOG_RANGE = 30  # held-out errors that span more than this factor get a log axis
 _DOTS: dict[str, Any] = {"s": 16, "alpha": 0.7, "linewidths": 0}
 
 
@@ -83,7 +83,10 @@ def plot_path(
         lines.append(ax.axvline(selection.lam, color="C3", linestyle="--", label=f"λ = {selection.lam:.3g}"))
     loss = path[0].problem.settings.loss if selection is None else selection.loss
     ax.set(xscale="log", xlabel="λ", ylabel="log loss" if loss == "logistic" else "mean squared error")
-    ax.set_ylim(bottom=0)
+    if selection is not None and 0 < _LOG_RANGE * selection.held_out_error < selection.errors.max():
+        ax.set_yscale("log")
+    else:
+        ax.set_ylim(bottom=0)
     ax.legend(handles=lines, loc="upper center")
     return ax
 
@@ -105,19 +108,21 @@ def plot_history(fitted: Any, ax: Axes | None = None) -> Axes:
 
 
 def _draw_curve(ax: Axes, model: Model, x: Floats, observed: Floats) -> None:
-    network, (low, high) = _in_user_units(model), _span(x)
+    network = _in_user_units(model)
+    low, high = _span(x, margin=1e-9)  # an extrapolated end could dwarf the data
     bends = network.hidden[:, 0] != 0
     knots = -network.bias[bends] / network.hidden[bends, 0]
     knots = knots[(low <= knots) & (knots <= high)]
     grid = np.union1d(np.linspace(low, high, 2 * _GRID), knots)
+    weight = min(1.0, 7 / np.sqrt(len(knots) + 1))  # many knots must not hide the curve
     ax.scatter(x, observed, color="0.45", label="data", **_DOTS)
-    ax.plot(grid, _response(model, grid), color="C0", linewidth=2, label="fit")
-    ax.plot(knots, _response(model, knots), "o", color="C3", markersize=5, label="knots")
+    ax.plot(grid, _response(model, grid), color="C0", linewidth=2 * weight, label="fit")
+    ax.plot(knots, _response(model, knots), "o", color="C3", markersize=5 * weight, label="knots")
     ax.legend()
 
 
 def _draw_surface(ax: Axes, model: Model, rows: Floats, observed: Floats) -> None:
-    box = np.array([_span(column) for column in rows.T])
+    box = np.array([_span(column, margin=0.04) for column in rows.T])
     across, up = np.meshgrid(*(np.linspace(low, high, _GRID) for low, high in box))
     heights = _response(model, np.column_stack((across.ravel(), up.ravel()))).reshape(across.shape)
     colours: dict[str, Any] = {
@@ -158,8 +163,8 @@ def _creases(network: Network, box: Floats) -> LineCollection:
     return LineCollection(list(segments), colors="white", linewidths=widths.tolist(), alpha=0.7, zorder=1)
 
 
-def _span(values: Floats) -> tuple[float, float]:
-    margin = _MARGIN * (np.ptp(values) or abs(values[0]) or 1.0)
+def _span(values: Floats, margin: float) -> tuple[float, float]:
+    margin *= np.ptp(values) or abs(values[0]) or 1.0
     return values.min() - margin, values.max() + margin
 
 

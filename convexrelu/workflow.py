@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .checks import check_choice
 from .compiled.jit import clock
-from .fitting import fit
+from .fitting import fit, warn_if_uncertified
 from .options import split_keywords
 from .problem import Problem
 from .result import Fit, Status
@@ -76,5 +76,5 @@ def fit_scaled(
         result = fit_interpolant(*data, **keywords)
     if selection and selection.interrupted:
         advice = "Cross-validation was interrupted: lam is the best found so far, and no proof was tried."
-        result = replace(result, status=Status.INTERRUPTED, advice=advice)
+        result = warn_if_uncertified(replace(result, status=Status.INTERRUPTED, advice=advice), options)
     return ScaledFit(result, scaling, selection)

@@ -28,13 +28,13 @@ def in_unit_ball(X, train, weights):
 @pytest.fixture
 def spied_fits(monkeypatch):
     """Every fit that a fold makes."""
-    made = []
+    made, real = [], folds._fit
 
-    def spy(*arguments, **keywords):
-        made.append(cr.fit(*arguments, **keywords))
+    def spy(*arguments):
+        made.append(real(*arguments))
         return made[-1]
 
-    monkeypatch.setattr(folds, "fit", spy)
+    monkeypatch.setattr(folds, "_fit", spy)
     return made
 
 
@@ -176,14 +176,15 @@ def test_only_the_final_fit_is_proven_and_it_has_the_chosen_lam_and_scales(spied
 
 
 def test_ctrl_c_in_a_fold_ends_the_search_and_keeps_the_best_lam_so_far(monkeypatch):
-    made = []
+    made, real = [], folds._fit
 
-    def interrupted_at_the_third_lam(*arguments, **keywords):
-        made.append(cr.fit(*arguments, **keywords))
+    def interrupted_at_the_third_lam(*arguments):
+        made.append(real(*arguments))
         return replace(made[-1], status=cr.Status.INTERRUPTED) if len(made) == 12 else made[-1]
 
-    monkeypatch.setattr(folds, "fit", interrupted_at_the_third_lam)
-    fit, _, selection = fit_scaled(*wave(noise_columns=1))
+    monkeypatch.setattr(folds, "_fit", interrupted_at_the_third_lam)
+    with pytest.warns(cr.UncertifiedWarning, match="Cross-validation was interrupted"):
+        fit, _, selection = fit_scaled(*wave(noise_columns=1))
     assert (len(made), len(selection.lams)) == (12, 2)
     assert (fit.status, fit.lam) == (cr.Status.INTERRUPTED, selection.lam)
 
@@ -205,3 +206,9 @@ def test_threads_and_a_dask_cluster_choose_exactly_what_one_core_does():
 def test_the_workflow_needs_neither_sklearn_nor_pandas():
     code = "import sys, convexrelu.workflow; print({'sklearn', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_search_cut_short_by_its_time_limit_says_so_and_still_gives_a_fit():
+    with pytest.warns(cr.PathEndWarning, match="time limit"):
+        fit, _, selection = fit_scaled(*wave(noise_columns=1), time_limit=1e-6, prove=False)
+    assert selection.lams.tolist() == [fit.lam]

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..checks import Floats, as_count
-from ..fitting import fit
+from ..engine import Run
+from ..fitting import prepare
 from ..network import Network
 from ..problem import Problem
-from ..result import Status
+from ..result import Fit, Status
 from ..scaling import OutlierWarning, Scaling
 from .importance import feature_importances
 
@@ -60,6 +61,11 @@ def _deal(problem: Problem, units: NDArray[Any], n_folds: int, seed: int) -> lis
     return [(rows[fold_of_row != fold], rows[fold_of_row == fold]) for fold in np.unique(fold_of_row)]
 
 
+def _fit(X: Floats, y: Floats, lam: float, start: Network | None, keywords: dict[str, Any]) -> Fit:
+    """`fit` without its warning: a fold's gap is of no concern to the user."""
+    return Run(*prepare(X, y, keywords, lam=lam))(start)
+
+
 class Trial(NamedTuple):
     """One fold's fit at one λ. Errors are mean losses in the user's units."""
 
@@ -93,7 +99,7 @@ class Fold:
         X, y = scaling.transform(problem.X[self.train]), scaling.transform_target(problem.y[self.train])
         weights = None if problem.sample_weight is None else problem.sample_weight[self.train]
         try:
-            result = fit(X, y, lam, start=start, sample_weight=weights, **keywords)
+            result = _fit(X, y, lam, start, keywords | {"sample_weight": weights})
         except ValueError as error:
             raise ValueError(f"on the training rows of one fold, {error}; or give lam instead") from error
         network, seen = result.network, result.problem.distinct

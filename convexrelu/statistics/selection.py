@@ -28,7 +28,7 @@ from .path import lambda_max
 
 _PATH = 10 ** (-np.arange(15) / 2)  # shares of λ_max: half decades down to 1e-7
 _FOLD_TOL = 1e-2
-_FOLD_EFFORT = 0.2  # the share of `effort` that one fit in one fold may spend
+_FOLD_EFFORT = 0.05  # the share of `effort` that one fit in one fold may spend
 _CLEAR_RISE = 0.1  # errors can be flat for decades of λ and then fall, so a small rise ends nothing
 _CLEAR_GAIN = 0.01
 _INTERPOLATING = 0.1  # training error as a share of held-out error
@@ -108,7 +108,7 @@ def cross_validate(
         if scale and learn_scales and problem.X.shape[1] > 1:
             walk = search.with_learned_scales(walk)
     if not search.interrupted:
-        _warn_at_an_end(walk, lams is not None)
+        _warn_at_an_end(walk, lams is not None, len(walk.points) < len(grid))
     return Selection(
         lam=walk.best.lam,
         held_out_error=walk.best.error,
@@ -279,12 +279,15 @@ def _attempt(fold: Fold, *arguments: Any) -> Trial:
     return trial
 
 
-def _warn_at_an_end(walk: _Walk, lams_were_given: bool) -> None:
+def _warn_at_an_end(walk: _Walk, lams_were_given: bool, timed_out: bool) -> None:
     best, first, last = walk.best, walk.points[0], walk.points[-1]
-    if lams_were_given and first is last:
+    if lams_were_given and first is last and not timed_out:
         return
     if best is last and not walk.settled:
-        end, advice = "smallest", "a smaller one may do better: pass lams, or raise any time_limit"
+        end, advice = (
+            "smallest",
+            "the time limit ended the search" if timed_out else "a smaller one may do better",
+        )
     elif best is first and lams_were_given and any(trial.network.width for trial in best.trials):
         end, advice = "largest", "a larger one may do better"
     else:
