@@ -9,19 +9,16 @@ from .advice import explain_gap
 from .network import Network
 from .options import Options
 from .problem import Problem
-from .proof.certificate import Certificate
 from .proof.estimate import Estimate
-from .proof.ladder import Ladder
-from .proof.polar import Polar
+from .proof.ladder import Attempt
+from .proving import Prover
 from .record import Record
 from .result import Fit, Status
 from .solver.aims import Aim, Steered, aim_for
 from .solver.cones import ConePricer
-from .solver.descent import TARGET_SHARE, Descent
+from .solver.descent import Descent
 
-_PROOF_SHARE = 0.88  # of the aim's allowance: what the search is asked to prove
-_COARSE_SHARE = 0.25  # what simplifying the rows may take of that
-_SLACK_SHARE = 0.02  # what the certificate adds, so that any machine can prove it again
+_CONFIRMATIONS = 3  # fruitless explorations that end a fit which will not be proven
 
 
 class Run:
@@ -57,7 +54,7 @@ class Run:
         """Keep what the solver had, although it was stopped in the middle of a step."""
         with contextlib.suppress(ValueError, AttributeError, ArithmeticError), np.errstate(all="ignore"):
             self._keep_network()
-            self._ladder()
+            Prover(self.descent, self.aim, self.record)
 
     def _solve(self, start: Network | None) -> Status:
         descent, options = self.descent, self.options
@@ -71,7 +68,7 @@ class Run:
         self._keep_network()
         self._listed = True
         if not options.prove:
-            self._ladder()
+            Prover(self.descent, self.aim, self.record)
             return status
         # The bound is about all patterns, so it comes from going on to the true optimum.
         proof_status = self._generate()
@@ -109,58 +106,28 @@ class Run:
         """Generate patterns until the proof succeeds or something runs out."""
         descent, prove = self.descent, self.options.prove
         while True:
-            status = descent.converge(self.aim, descent.pricer, self.budget, 1 if prove else 3)
+            status = descent.converge(self.aim, descent.pricer, self.budget, 1 if prove else _CONFIRMATIONS)
             self._keep_network()
-            ladder = self._ladder()
+            prover = Prover(descent, self.aim, self.record)
             if not prove:
                 return status
-            if self.record.certified:
-                return Status.CONVERGED
             if descent.design.linear.unclear:
                 return Status.PRECISION
-            if (ending := self._prove(ladder, status)) is not None:
-                return ending
+            attempt = Attempt() if self.record.certified else prover.prove(status is Status.CONVERGED)
+            if attempt is not None:
+                return self._ending(status, attempt)
 
-    def _prove(self, ladder: Ladder, status: Status) -> Status | None:
-        """Prove the tightest bound for the master's dual vector; None if the solver should go on first."""
-        descent, allowance = self.descent, self.aim.allowance(self.descent.master)
-        lam = descent.master.lam
-        goal = max(lam * (1 + _PROOF_SHARE * allowance), descent.top_score * (1 + TARGET_SHARE * allowance))
-        while True:
-            attempt = ladder.reach(goal)
-            if attempt.violators is None:
-                break
-            score = descent.take(attempt.violators, self.budget)
-            if status is Status.CONVERGED and score > lam * (1 + TARGET_SHARE * allowance):
-                return None
-            status = Status.PRECISION if status is Status.CONVERGED else status
-            goal = max(goal + 10 * max(goal - max(lam, descent.top_score), 1e-12 * goal), 1.01 * score)
+    def _ending(self, solver_status: Status, attempt: Attempt) -> Status:
         self.needs = attempt.needs
         if self.record.certified:
             return Status.CONVERGED
-        if status is not Status.CONVERGED:
-            return status
+        if solver_status is not Status.CONVERGED:
+            return solver_status
         if attempt.reached:
             return Status.CONVERGED if self._listed else Status.PRECISION
         return Status.BUDGET if self.options.time_limit is None else Status.TIME_LIMIT
 
     def _keep_network(self) -> None:
-        if not self._listed:
-            master = self.descent.master
-            if math.isfinite(master.objective):
-                self.record.offer_network(self.aim.finish(master.network()))
-
-    def _ladder(self) -> Ladder:
-        """A proof for the master's dual vector, whose every result goes on the record."""
-        design, master = self.descent.design, self.descent.master
-        dual = design.feasible(np.nan_to_num(master.dual[: master.n], posinf=0, neginf=0))
-        allowance = self.aim.allowance(master)
-        coarseness = _COARSE_SHARE * allowance * master.lam
-
-        def proven(polar: float, search: str, work: int) -> None:
-            claim = polar * (1 + max(_SLACK_SHARE * allowance, 1e-14))
-            self.record.offer_certificate(design, Certificate(dual, claim, search, work, coarseness))
-
-        polar = Polar(design, dual, coarseness)
-        proven(polar.direct, polar.direct_name, 0)
-        return Ladder(polar, self.budget, proven)
+        master = self.descent.master
+        if not self._listed and math.isfinite(master.objective):
+            self.record.offer_network(self.aim.finish(master.network()))

@@ -35,7 +35,7 @@ def _kernel_sources() -> str:
 
 @cache
 def _announce() -> None:
-    logging.getLogger("convexrelu").info("compiling for this machine; later runs start at once")
+    logging.getLogger("convexrelu").info("compiling the kernels that this fit needs; later runs reuse them")
 
 
 class _Cache(FunctionCache):
@@ -57,7 +57,7 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
         compiled._cache = _Cache(function)
     compile_for = compiled._compile_for_args
@@ -76,7 +76,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    compiled: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
     template_for = compiled.get_call_template
     # Otherwise numba compiles the function again for each integer constant that it is called with.
     compiled.get_call_template = lambda args, kwargs: template_for(

@@ -34,7 +34,6 @@ from .rounding import EPS32, SAFE, eliminates
 Singles = NDArray[np.float32]
 
 LINEAR, TANGENT, CURVE, BLAME = range(4)
-import os
 
 _T = [12,0.04,1.6,1.5,1.3,0.75,4,0.04,0.3]
 _U=[4,0.1,64]

@@ -14,7 +14,7 @@ from ..checks import Floats
 from ..compiled.jit import step
 from ..compiled.lanes import DOUBLES, SINGLES, load, multiply_add, padded_zeros, store, total, zeros_for
 from ..compiled.tiles import transpose
-from .box_bound import _T, CURVE, LINEAR, TANGENT, Box, Singles
+from .box_bound import CURVE, LINEAR, TANGENT, Box, Singles
 from .box_frame import Frame
 from .rounding import EPS32
 from .search import DEPTH, MAX_DEPTH, SIGN

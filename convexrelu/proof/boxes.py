@@ -12,7 +12,7 @@ from ..checks import Floats
 from ..compiled.jit import kernel, step
 from ..compiled.lanes import SINGLES, load, store
 from ..compiled.linear import add_multiple, clear
-from .box_bound import _T, BLAME, CURVE, LINEAR, TANGENT, Box, close_box
+from .box_bound import BLAME, CURVE, LINEAR, TANGENT, Box, close_box
 from .box_frame import Frame, make_frame
 from .box_leaves import Leaves, close_by_leaves, count_bundles
 from .box_tree import (
@@ -35,7 +35,6 @@ from .rounding import EPS
 from .search import LEFT, SETUP, SIGN, STUCK, TAKEN, VISITED, WORK, Ledger, Search, must_stop, record_violator
 
 _NARROWEST = 2.0**-46
-import os
 
 
 

@@ -19,8 +19,9 @@ from .polar import Polar
 from .sweep import Sweep
 
 _FIRST_TRY = SECOND // 4
-_FIRST_RUNG = SECOND // 50
-_CONSOLATION = 0.15  # the share of a counted budget that goes on the ladder when the goal is out of reach
+_FIRST_RUNG = SECOND // 25
+_CONSOLATION = 0.1  # of a counted budget: the largest rung when the goal is out of reach
+_NONE = np.empty((0, 0))
 
 
 class Attempt(NamedTuple):
@@ -32,96 +33,101 @@ class Attempt(NamedTuple):
 
 
 class Ladder:
-    def __init__(self, polar: Polar, budget: Budget, proven: Callable[[float, str, int], None]) -> None:
-        """`proven` is told of each new P, with the search and the work that proved it."""
-        self.polar, self.budget, self.proven = polar, budget, proven
+    def __init__(
+        self,
+        polar: Polar,
+        budget: Budget,
+        proven: Callable[[float, str, int], None],
+        scout: Callable[[float], bool],
+    ) -> None:
+        """`proven` is told of each new P, with the search and the work that proved it.
+
+        Before a long sweep, `scout` may spend the given work looking for a violator, which would make the
+        sweep pointless; it says whether it found one.
+        """
+        self.polar, self.budget, self.proven, self.scout = polar, budget, proven, scout
         self.best = polar.direct
 
     def reach(self, goal: float) -> Attempt:
         if self.best <= goal:
             return Attempt(reached=True)
         if self.polar.direct_name == "line":
-            return Attempt(violators=np.empty((0, 3)))
+            return Attempt(violators=_NONE)
         names = self.polar.promising()
         if not names:
             return Attempt()
-        sweep = self._start(names[0], goal)
-        sweep.advance(min(_FIRST_TRY, self.budget.left() / 4))
-        needs = None
-        if len(sweep.open) and not sweep.failed:
+        sweep, needs = self._start(names[0], goal), None
+        sweep.advance(min(_FIRST_TRY if len(names) == 1 else _FIRST_TRY / 4, self.budget.left() / 4))
+        if not sweep.over:
             sweep, needs = self._cheapest([sweep, *(self._start(name, goal) for name in names[1:])])
             fits = needs.complete and needs.work <= 1.2 * self.budget.left()
-            stopped = self._climb(sweep, needs.work / 30 if fits else None)
-            if stopped is not None:
-                return Attempt(violators=self.polar.restore(stopped.violators))
-            if not fits:
-                return Attempt(needs=needs)
-            needs = needs._replace(work=needs.work + sweep.work)
-            sweep.expected = needs.work
-            self._finish(sweep, self.budget.left)
+            if self.scout(min(needs.work if needs.complete else math.inf, self.budget.left()) / 25):
+                return Attempt(violators=_NONE)
+            failed = self._climb(sweep, needs.work / 30 if fits else None)
+            if failed is None and fits:
+                sweep.expected = sweep.work + needs.work
+                self._finish(sweep, math.inf)
+            sweep = failed or sweep
         if sweep.failed:
             return Attempt(violators=self.polar.restore(sweep.violators))
-        self._record(sweep, goal)
-        return Attempt(reached=self.best <= goal, needs=needs)
+        self._record(sweep)
+        return Attempt(sweep.done and sweep.threshold == self.polar.threshold(goal), needs=needs)
 
     def _start(self, name: str, goal: float) -> Sweep:
         return Sweep(self.polar.search(name, goal), self.polar.threshold(goal), self.budget)
 
-    def _cheapest(self, sweeps: list[Sweep]) -> tuple[Sweep, Estimate]:
-        guesses = [self._estimate(sweep, min(SECOND / 20, self.budget.left() / 50)) for sweep in sweeps]
-        best = min(range(len(sweeps)), key=lambda k: (not guesses[k].complete, guesses[k].work))
-        spend = min(guesses[best].work, self.budget.left()) / 100
-        if (spend > SECOND / 10 and guesses[best].work < 30 * self.budget.left()) or not guesses[
-            best
-        ].complete:
-            guesses[best] = self._estimate(sweeps[best], max(spend, self.budget.left() / 100))
-        return sweeps[best], guesses[best]
-
     def _estimate(self, sweep: Sweep, spend: float) -> Estimate:
         return estimate_work(sweep.search, sweep.open, sweep.threshold, self.budget, spend)
 
-    def _record(self, sweep: Sweep, goal: float) -> None:
-        """Take the P that a finished sweep proves: `goal` if its threshold was never raised."""
-        polar = (
-            goal if sweep.threshold == self.polar.threshold(goal) else self.polar.proven_by(sweep.threshold)
-        )
+    def _cheapest(self, sweeps: list[Sweep]) -> tuple[Sweep, Estimate]:
+        """Compare the sweeps by a glance at each, then look closer at the winner if its cost matters."""
+        left = self.budget.left()
+        glances = [self._estimate(sweep, min(SECOND / 40, left / 100)) for sweep in sweeps]
+        needs, sweep = min(zip(glances, sweeps, strict=True), key=lambda pair: (not pair[0].complete, pair[0].work))
+        if not needs.complete or needs.work > left / 10:
+            needs = self._estimate(sweep, min(left / 100, 3 * SECOND))
+        return sweep, needs
+
+    def _record(self, sweep: Sweep) -> None:
+        polar = self.polar.proven_by(sweep.threshold)
         if sweep.done and polar < self.best:
             self.best = polar
             self.proven(polar, sweep.search.name, sweep.work)
 
     def _climb(self, full: Sweep, spend: float | None) -> Sweep | None:
-        """Prove easier thresholds than `full`'s, for `spend` or for as long as the budget suggests.
+        """Prove easier thresholds than `full`'s, for about `spend`; None means that `full` will not run.
 
         Returns a sweep that failed, if one does.
         """
-        timed = self.budget.seconds is not None
-        if spend is None:
-            spend = math.inf if timed else _CONSOLATION * self.budget.work
+        budget, search = self.budget, full.search
         work, last = float(_FIRST_RUNG), False
-        while (work <= spend * 0.75 or work == _FIRST_RUNG) and self.budget.left() > 0 and not last:
-            last = spend == math.inf and 8 * work > self.budget.left()
-            work = 0.85 * self.budget.left() if last else work
+        if spend is None:
+            spend = max(_CONSOLATION * budget.work, work) if budget.seconds is None else math.inf
+        while work <= spend and budget.left() > 0 and not last:
+            last = spend == math.inf and 10 * work > budget.left()
+            work = 0.85 * budget.left() if last else work
             ceiling = self.polar.threshold(self.best)
-            threshold = affordable_threshold(
-                full.search, full.search.roots(), full.threshold, ceiling, self.budget, work
-            )
+            threshold = affordable_threshold(search, search.roots(), full.threshold, ceiling, budget, work)
             if threshold < ceiling:
-                sweep = Sweep(full.search, threshold, self.budget)
-                sweep.expected = work
-                hard_stop = self.budget.spent + (math.inf if last else 3 * work)
-                self._finish(sweep, lambda stop=hard_stop: min(self.budget.left(), stop - self.budget.spent))
-                if sweep.failed:
-                    return sweep
-                self._record(sweep, 0.0)
+                rung = Sweep(search, threshold, budget)
+                rung.expected = work
+                self._finish(rung, math.inf if last else 2 * work)
+                if rung.failed:
+                    return rung
+                self._record(rung)
             work *= 4
         return None
 
-    def _finish(self, sweep: Sweep, left: Callable[..., float]) -> None:
-        """Run a sweep to its end within the work that `left` reports, raising its threshold if need be."""
-        ceiling = self.polar.threshold(self.best)
+    def _finish(self, sweep: Sweep, work: float) -> None:
+        """Run a sweep to its end within `work` and the budget, raising its threshold if it falls behind."""
+        ceiling, stop = self.polar.threshold(self.best), self.budget.spent + work
+
+        def left() -> float:
+            return min(self.budget.left(), stop - self.budget.spent)
+
         while left() > 0 and sweep.threshold < ceiling:
             sweep.advance(max(left() / 3, min(left(), _FIRST_RUNG)))
-            if sweep.failed or sweep.done or left() <= 0:
+            if sweep.over or left() <= 0:
                 return
             needs = self._estimate(sweep, max(left() / 100, 3e6))
             sweep.expected = sweep.work + needs.work

@@ -49,6 +49,8 @@ class Polar:
         self.radius = math.ldexp(design.radius, -row_power) if design.free_biases else None
         self.stretch, self.charge = 1.0, _UNDERFLOW
         self.features: Floats | None = None  # maps the searched features back, if they were changed
+        self.full_coarseness = 0.0
+        """Once simplified: the coarseness that would merge all copies, if that would remove many more rows."""
         self._spare = coarseness / self.unit if self.unit else 0.0
         if self.radius is not None:
             self.charge += 2 * EPS * self.radius  # centring rounded the rows, and Σ|ρ| < 1
@@ -93,6 +95,8 @@ class Polar:
         merged = np.zeros(len(costs), dtype=bool)
         merged[cheapest[np.cumsum(costs[cheapest]) <= self._spare / 2]] = True
         self.charge += float(costs[merged].sum())
+        if 2 * np.where(merged, 1, copies).sum() > 3 * len(copies):
+            self.full_coarseness = 2.1 * float(costs.sum()) * self.unit
         into = np.where(merged[labels], first[labels], np.arange(len(labels)))
         rho = np.bincount(into, self.rho, len(labels))
         self.X, self.rho = self.X[rho != 0], rho[rho != 0]
@@ -121,11 +125,8 @@ class Polar:
         if labels.max() < len(labels) - 1:
             labels = self._merge_copies(labels)
         if not len(labels):  # everything cancelled; any row with a tiny ρ stands in for none
-            self.X, self.rho, labels = (
-                np.zeros((1, self.X.shape[1])),
-                np.array([_UNDERFLOW]),
-                np.zeros(1, np.int64),
-            )
+            self.X, self.rho = np.zeros((1, self.X.shape[1])), np.array([_UNDERFLOW])
+            labels = np.zeros(1, np.int64)
             self.charge += _UNDERFLOW
         if self.X.shape[1] > 3:
             self._drop_redundant_features()
@@ -162,6 +163,6 @@ class Polar:
 
     def restore(self, neurons: Floats) -> Floats:
         """A search's violators, as neurons of the design."""
-        if self.features is None:
+        if self.features is None or not len(neurons):
             return neurons
         return np.hstack((neurons[:, :-2] @ self.features, neurons[:, -2:]))

@@ -35,10 +35,14 @@ class Sweep:
     def done(self) -> bool:
         return not self.failed and not len(self.open)
 
+    @property
+    def over(self) -> bool:
+        return self.failed or not len(self.open)
+
     def advance(self, work: float) -> None:
         """Search until done, failed or out of time, or until about `work` is spent."""
         stop = self.work + work
-        while len(self.open) and not self.failed and self.work < stop and not self.budget.out_of_time():
+        while not self.over and self.work < stop and not self.budget.out_of_time():
             # The first slice is one task, which is all that a small problem needs.
             tasks = min(_TASKS, len(self.open), int(min(stop - self.work, self.work * 4) // _TASK_WORK) or 1)
             self._wave(tasks, int(min(_TASK_WORK, stop - self.work + 1)))

@@ -12,7 +12,7 @@ from ..proof.design import Design
 from ..result import Status
 from .aims import Aim
 from .master import Master
-from .pricing import Pricer, adaptive_pricer
+from .pricing import Priced, Pricer, adaptive_pricer
 from .space import Space
 
 _BUDGET_SHARE = 0.85  # the rest is kept for proving some bound
@@ -33,7 +33,7 @@ class Descent:
         self.space = Space(self.design)
         self.master = Master(problem, self.space, problem.lam or 1.0)
         self.pricer = adaptive_pricer(self.space, seed)
-        self.top_score = 0.0  # of the last pricing
+        self.top_score = 0.0  # the best found against the master's dual vector
 
     def start_from(self, network: Network, problem: Problem) -> None:
         fitted = network.predict(problem.distinct.X)
@@ -59,14 +59,26 @@ class Descent:
             lam = top
         return top
 
-    def take(self, violators: Floats, budget: Budget) -> float:
-        """Offer the master neurons that the proof found. Returns their best score."""
+    def take(self, violators: Floats, budget: Budget) -> None:
+        """Climb from neurons that the proof found, and offer the peaks to the master."""
         master = self.master
-        priced = self.pricer.refine(master.dual, self.space.from_design(violators), master.lam, budget)
-        if priced is None:
-            return 0.0
-        master.offer(priced[0])
-        return float(priced[1].max(initial=0.0))
+        if len(violators):
+            self._offer(self.pricer.refine(master.dual, self.space.from_design(violators), master.lam, budget))
+
+    def scout(self, work: float, above: float, budget: Budget) -> bool:
+        """Explore for about `work`, or until a neuron scores `above`; returns whether one did."""
+        master, stop = self.master, budget.spent + work
+        while budget.spent < stop and not budget.out_of_time():
+            priced = self.pricer.explore(master.dual, master.active, master.lam, budget)
+            if priced[1].max(initial=0.0) > above:
+                self._offer(priced)
+                return True
+        return False
+
+    def _offer(self, priced: Priced | None) -> None:
+        if priced is not None:
+            self.master.offer(priced[0])
+            self.top_score = float(priced[1].max(initial=self.top_score))
 
     def converge(self, aim: Aim, pricer: Pricer, budget: Budget, confirmations: int) -> Status:
         """Iterate until `confirmations` explorations in a row find nothing that matters."""
