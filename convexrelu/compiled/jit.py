@@ -16,6 +16,8 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 
+from .linking import KernelCompiler, StepCompiler
+
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _seconds_compiling = 0.0
 
@@ -57,7 +59,7 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled: Any = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
         compiled._cache = _Cache(function)
     compile_for = compiled._compile_for_args
@@ -76,7 +78,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    compiled: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": StepCompiler}
+    compiled: Any = numba.njit(**options)(function)
     template_for = compiled.get_call_template
     # Otherwise numba compiles the function again for each integer constant that it is called with.
     compiled.get_call_template = lambda args, kwargs: template_for(

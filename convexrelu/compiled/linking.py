@@ -1,0 +1,48 @@
+"""Compile a kernel and its steps as one module.
+
+Numba optimises and emits each function, and then does so again inside every caller. For kernels made of
+many small steps that triples the time to compile. Here a step is only translated; the kernel that links
+it is optimised once. This leans on numba's internals, which is why its version is capped.
+"""
+
+from typing import Any
+
+from llvmlite import binding as llvm
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _StepLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _KernelLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr:  # lets LLVM drop the fields that a step ignores
+                function.linkage = llvm.Linkage.internal
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        # Our loops are short and vectorised by hand, so doing it again would only add prologues.
+        tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class StepCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        state = self.state
+        state.library = _StepLibrary(state.targetctx.codegen(), "step")
+        # A step's entry point is never called; numba only wants a distinct built-in to file it under.
+        state.targetctx = state.targetctx.subtarget(get_executable=lambda *_: object().__sizeof__)
+
+
+class KernelCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
