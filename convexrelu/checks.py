@@ -30,7 +30,9 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         raise ValueError(f"{name} is not a rectangular array: its rows differ in length") from error
     if array.size > MAX_CELLS:  # before any copy is made
         shape = " x ".join(f"{length:,}" for length in array.shape)
-        raise ValueError(f"{name} is {shape}, past the limit of {MAX_CELLS:,} cells; use fewer rows or columns")
+        raise ValueError(
+            f"{name} is {shape}, past the limit of {MAX_CELLS:,} cells; use fewer rows or columns"
+        )
     if array.dtype.kind == "c" and array.imag.any():
         index = tuple(np.argwhere(array.imag)[0])
         raise ValueError(f"{name} must hold real numbers, but {_place(index)} is {array[index]}")

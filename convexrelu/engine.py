@@ -52,17 +52,20 @@ class Run:
 
     def _salvage(self) -> None:
         """Keep what the solver had, although it was stopped in the middle of a step."""
-        with contextlib.suppress(ValueError, AttributeError, ArithmeticError), np.errstate(all="ignore"):
+        with contextlib.suppress(ValueError, ArithmeticError), np.errstate(all="ignore"):
             self._keep_network()
             Prover(self.descent, self.aim, self.record)
 
     def _solve(self, start: Network | None) -> Status:
         descent, options = self.descent, self.options
-        if isinstance(self.aim, Steered):
-            descent.master.lam = descent.lambda_max(self.budget)
-        if start is not None:
+        listed = options.method != "adaptive"  # then any start would bring in patterns that are not listed
+        if start is not None and not listed:
             descent.start_from(start, self.problem)
-        if options.method == "adaptive":
+        elif isinstance(self.aim, Steered):
+            descent.master.lam = descent.lambda_max(self.budget)
+        elif not listed and not descent.master.width:
+            descent.start_coarsely(self.aim, self.budget)
+        if not listed:
             return self._generate()
         status = self._solve_listed()
         self._keep_network()

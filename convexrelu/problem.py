@@ -109,6 +109,12 @@ class Problem:
         other.__dict__["settings"] = replace(self.settings, lam=as_positive(lam, "lam"), max_norm=None)
         return other
 
+    def with_rows(self, rows: Distinct) -> "Problem":
+        """A stand-in for the solver, which reads only `distinct`."""
+        other = copy.copy(self)
+        other.__dict__["distinct"] = rows
+        return other
+
     @property
     def lam(self) -> float:
         """The penalty's weight; 0 when the problem has no penalty."""

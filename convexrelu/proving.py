@@ -23,7 +23,8 @@ class Prover:
         self.dual = descent.design.feasible(np.nan_to_num(master.dual[: master.n], posinf=0, neginf=0))
         self.lam, self.allowance = master.lam, aim.allowance(master)
         self.goal = max(
-            self.lam * (1 + _GOAL_SHARE * self.allowance), descent.top_score * (1 + TARGET_SHARE * self.allowance)
+            self.lam * (1 + _GOAL_SHARE * self.allowance),
+            descent.top_score * (1 + TARGET_SHARE * self.allowance),
         )
         self.ladder = self._ladder(_COARSE_SHARE * self.allowance * self.lam)
 
@@ -41,14 +42,19 @@ class Prover:
     def prove(self, may_resume: bool) -> Attempt | None:
         """Prove the tightest bound within reach. None means that the solver has new neurons to try first."""
         descent, polar = self.descent, self.ladder.polar
+        # A proof that found a missed neuron is a dear way to price. Match its cost with local search first.
+        if may_resume and descent.scout(descent.wasted / 2, self.goal, self.record.budget):
+            return None
         if polar.direct_name != "line" and polar.usable() and 0 < polar.full_coarseness < 0.1 * self.lam:
             # Many rows are nearly equal, but not nearly enough. Treating them as equal is quick, and close.
             coarse = self._ladder(polar.full_coarseness)
             coarse.reach(self.goal + polar.full_coarseness)
             self.ladder.best = min(self.ladder.best, coarse.best)
+        began = self.record.budget.spent
         while (attempt := self.ladder.reach(self.goal)).violators is not None:
             descent.take(attempt.violators, self.record.budget)
             if may_resume and descent.top_score > self.lam * (1 + TARGET_SHARE * self.allowance):
+                descent.wasted = self.record.budget.spent - began
                 return None
             may_resume = False  # rounding is in the way, or the solver has stopped: settle for less
             step = 10 * max(self.goal - max(self.lam, descent.top_score), 1e-12 * self.goal)

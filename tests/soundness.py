@@ -53,7 +53,9 @@ def make_problem(seed):
     X = problem.distinct.X
     dual = rng.normal(size=len(X)) * 10.0 ** rng.integers(-rng.integers(4), 1, size=len(X))
     if rng.random() < 0.5:
-        atoms = np.maximum(np.c_[X - X.mean(0), np.ones(len(X))] @ rng.normal(size=(X.shape[1] + 1, len(X) // 2)), 0)
+        atoms = np.maximum(
+            np.c_[X - X.mean(0), np.ones(len(X))] @ rng.normal(size=(X.shape[1] + 1, len(X) // 2)), 0
+        )
         dual -= 0.999 * atoms @ np.linalg.lstsq(atoms, dual)[0]
     if free_biases:  # whole numbers, so that they can sum to exactly zero
         dual = np.round(dual * 2**30)

@@ -33,7 +33,9 @@ def test_more_effort_never_loosens_the_bound():
 
 
 def test_an_unfinished_proof_warns_once_with_the_gap_the_cause_and_the_cost():
-    with pytest.warns(cr.UncertifiedWarning, match=r"gap is 0\.\d+.*1e-06.*budget.*full proof would take") as caught:
+    with pytest.warns(
+        cr.UncertifiedWarning, match=r"gap is 0\.\d+.*1e-06.*budget.*full proof would take"
+    ) as caught:
         cr.fit(*HARD, effort=0.1)
     assert len(caught) == 1
 
@@ -46,7 +48,9 @@ def test_without_a_proof_there_is_no_warning_and_the_bound_is_still_true(middlin
     assert result.objective == pytest.approx(middling.objective, rel=1e-4)
 
 
-@pytest.mark.parametrize("limit", [{"effort": 1e-9}, {"effort": 1e-4}, {"time_limit": 1e-9}, {"time_limit": 0.02}])
+@pytest.mark.parametrize(
+    "limit", [{"effort": 1e-9}, {"effort": 1e-4}, {"time_limit": 1e-9}, {"time_limit": 0.02}]
+)
 def test_a_fit_that_is_cut_short_claims_nothing_false(middling, limit):
     result = cr.fit(*MIDDLING, **limit)
     assert not result.certified
@@ -59,7 +63,9 @@ def test_a_time_limit_with_a_tiny_lam_does_not_claim_optimality():
     assert not cr.fit(*HARD[:2], 1e-10, time_limit=0.2).certified
 
 
-@pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt, "interrupted"), (np.linalg.LinAlgError, "failed")])
+@pytest.mark.parametrize(
+    ("error", "status"), [(KeyboardInterrupt, "interrupted"), (np.linalg.LinAlgError, "failed")]
+)
 @pytest.mark.parametrize("calls", [0, 5])
 def test_an_interrupted_or_failed_solver_leaves_its_best_network(monkeypatch, middling, error, status, calls):
     solve, countdown = Master.solve, iter(range(calls))
@@ -100,7 +106,13 @@ def test_a_failure_of_clarabel_leaves_a_network_and_says_so(monkeypatch):
 
 def fingerprint(result):
     certificate = result.certificate
-    return result.objective, result.lower_bound, certificate.dual.tobytes(), certificate.polar_bound, certificate.work
+    return (
+        result.objective,
+        result.lower_bound,
+        certificate.dual.tobytes(),
+        certificate.polar_bound,
+        certificate.work,
+    )
 
 
 def test_the_certificate_is_the_same_on_threads_and_on_a_dask_cluster(middling):

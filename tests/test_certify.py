@@ -59,7 +59,9 @@ def test_a_network_of_the_wrong_shape_or_type_is_refused(optimum):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(("kind", "y", "factor"), [(MLPRegressor, Y, 2), (MLPClassifier, np.where(Y > 0.5, "b", "a"), 1)])
+@pytest.mark.parametrize(
+    ("kind", "y", "factor"), [(MLPRegressor, Y, 2), (MLPClassifier, np.where(Y > 0.5, "b", "a"), 1)]
+)
 def test_a_fitted_mlp_is_judged_on_its_own_objective(kind, y, factor):
     mlp = kind(hidden_layer_sizes=(30,), alpha=0.05, solver="lbfgs", max_iter=500, random_state=0).fit(X, y)
     judgement = cr.certify(mlp, X, y)

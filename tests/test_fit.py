@@ -69,7 +69,9 @@ def test_the_three_objectives_agree_on_a_balanced_network():
     X, y = noisy(1, 40, 2)
     result = cr.fit(X, y, 1e-3)
     network, (patterns, vectors, signs) = result.network, result.convex_solution
-    np.testing.assert_allclose(np.abs(network.output), np.hypot(np.linalg.norm(network.hidden, axis=1), network.bias))
+    np.testing.assert_allclose(
+        np.abs(network.output), np.hypot(np.linalg.norm(network.hidden, axis=1), network.bias)
+    )
     values = vectors @ np.c_[X, np.ones(40)].T
     assert ((2 * patterns - 1) * values).min() >= -1e-12
     convex = np.mean((signs @ (patterns * values) - y) ** 2) + 1e-3 * np.linalg.norm(vectors, axis=1).sum()

@@ -42,7 +42,10 @@ def spoiled(array, index, value, dtype=None):
         ({"sample_weight": spoiled(np.ones(12), 2, -1)}, "sample_weight.*row 2"),
         ({"sample_weight": np.zeros(12)}, "sample_weight"),
         *(({"lam": lam}, "lam") for lam in (0, -1, np.nan, np.inf, "1", None)),
-        *(({name: "?"}, name) for name in ("method", "solver", "loss", "intercept", "skip", "prove", "start", "lamb")),
+        *(
+            ({name: "?"}, name)
+            for name in ("method", "solver", "loss", "intercept", "skip", "prove", "start", "lamb")
+        ),
         *(({name: 0}, name) for name in ("tol", "effort", "time_limit", "n_jobs", "n_patterns")),
         ({"seed": -1}, "seed"),
         ({"solver": "clarabel"}, "enumerate"),
@@ -131,7 +134,9 @@ def test_unscaled_years_do_not_fool_the_proof():
 @pytest.mark.parametrize("kind", ["years", "timestamps", "1e8", "1e-8", "mixed", "tiny lam"])
 def test_ill_scaled_problems_get_a_true_bound_and_say_when_rounding_is_to_blame(kind, d):
     rows, y = noisy(6, 25, d)
-    rows[:, 0] = np.round({"years": 2000 + 20 * rows[:, 0], "timestamps": 1.7e9 + 1e6 * rows[:, 0]}.get(kind, rows[:, 0]), 9)
+    rows[:, 0] = np.round(
+        {"years": 2000 + 20 * rows[:, 0], "timestamps": 1.7e9 + 1e6 * rows[:, 0]}.get(kind, rows[:, 0]), 9
+    )
     rows *= {"1e8": 1e8, "1e-8": 1e-8, "mixed": np.resize([1e8, 1e-8], d)}.get(kind, 1)
     lam = 1e-12 if kind == "tiny lam" else 1e-3
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -41,7 +41,9 @@ def test_each_model_is_certified_with_more_features_than_rows(terms):
     X, y = noisy(0, 5, 20)
     result = cr.fit(X, y, 0.02, **terms)
     assert result.certified
-    assert result.objective == pytest.approx(reference_optimum(X, y, 0.02, **terms).value, rel=1e-6, abs=1e-12)
+    assert result.objective == pytest.approx(
+        reference_optimum(X, y, 0.02, **terms).value, rel=1e-6, abs=1e-12
+    )
 
 
 @pytest.mark.parametrize("lam", [1e-4, 1e-2])
@@ -51,7 +53,9 @@ def test_one_feature_with_free_biases_and_a_skip_is_trend_filtering(lam):
     knots, position = np.unique(x, return_inverse=True)
     values = cp.Variable(len(knots))
     bends = cp.diff(cp.diff(values) / np.diff(knots))
-    program = cp.Problem(cp.Minimize(cp.sum_squares(values[position] - y) / 2 + 80 * lam / 2 * cp.norm1(bends)))
+    program = cp.Problem(
+        cp.Minimize(cp.sum_squares(values[position] - y) / 2 + 80 * lam / 2 * cp.norm1(bends))
+    )
     program.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-12)
     result = cr.fit(x, y, lam, free_biases=True, skip=True)
     np.testing.assert_allclose(result.network.predict(knots), values.value, atol=1e-6)

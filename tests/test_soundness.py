@@ -26,7 +26,9 @@ def test_no_search_proves_a_false_polar_bound_and_each_proves_most_true_ones(fir
         assert counts[search, "proved 1.000001"] > 0.85 * counts[search, "problems"] > 60
 
 
-@pytest.mark.parametrize(("n", "d", "search"), [(700, 2, "boxes"), (150, 4, "boxes"), (30, 9, "boxes"), (50, 9, "samples")])
+@pytest.mark.parametrize(
+    ("n", "d", "search"), [(700, 2, "boxes"), (150, 4, "boxes"), (30, 9, "boxes"), (50, 9, "samples")]
+)
 def test_a_search_never_proves_less_than_a_known_neuron_scores(n, d, search):
     """Too large for the exact oracle, but large enough to fill many tiles and lanes."""
     X, y = noisy(n, n, d)
@@ -66,11 +68,20 @@ def test_the_bound_holds_for_any_dual_vector(terms, aim):
     X, y = (labelled if aim == "logistic" else noisy)(1, 7, 2)
     settings = {"sample_weight": np.linspace(0.5, 2, 7), **terms}
     if aim == "constrained":
-        result, optimum = cr.fit_constrained(X, y, 0.5, **settings), reference_optimum(X, y, max_norm=0.5, **settings)
+        result, optimum = (
+            cr.fit_constrained(X, y, 0.5, **settings),
+            reference_optimum(X, y, max_norm=0.5, **settings),
+        )
     elif aim == "interpolation":
-        result, optimum = cr.interpolate(X, y, **settings), reference_optimum(X, y, interpolate=True, **settings)
+        result, optimum = (
+            cr.interpolate(X, y, **settings),
+            reference_optimum(X, y, interpolate=True, **settings),
+        )
     else:
-        result, optimum = cr.fit(X, y, 0.03, loss=aim, **settings), reference_optimum(X, y, 0.03, loss=aim, **settings)
+        result, optimum = (
+            cr.fit(X, y, 0.03, loss=aim, **settings),
+            reference_optimum(X, y, 0.03, loss=aim, **settings),
+        )
     problem, best, rng = result.problem, result.certificate.dual, np.random.default_rng(0)
     design, bounds = Design(problem), []
     for size in np.repeat(10.0 ** np.arange(-6, 2), 6):

@@ -10,7 +10,9 @@ import convexrelu as cr
 SHAPES = [(9, 1), (8, 2), (6, 3)]
 
 
-@pytest.mark.parametrize("terms", [{}, {"intercept": "decayed"}, {"skip": True}, {"loss": "logistic", "free_biases": True}])
+@pytest.mark.parametrize(
+    "terms", [{}, {"intercept": "decayed"}, {"skip": True}, {"loss": "logistic", "free_biases": True}]
+)
 @pytest.mark.parametrize("d", [1, 3])
 def test_a_path_starts_at_width_zero_and_agrees_with_single_fits(terms, d):
     X, y = (labelled if "loss" in terms else noisy)(0, 25, d)
@@ -20,7 +22,9 @@ def test_a_path_starts_at_width_zero_and_agrees_with_single_fits(terms, d):
     assert all(each.certified for each in path)
     assert path[0].network.path_norm < 1e-6 < path[1].network.path_norm
     for each in path[::6]:
-        assert each.objective == pytest.approx(cr.fit(X, each.problem.y, each.lam, **terms).objective, rel=1e-6)
+        assert each.objective == pytest.approx(
+            cr.fit(X, each.problem.y, each.lam, **terms).objective, rel=1e-6
+        )
 
 
 def test_a_path_keeps_the_order_of_the_given_values():
@@ -38,7 +42,9 @@ def test_a_constrained_fit_matches_the_independent_program(n, d, make, max_norm)
     result, optimum = cr.fit_constrained(X, y, max_norm), reference_optimum(X, y, max_norm=max_norm).value
     assert result.certified
     assert result.network.path_norm <= max_norm
-    assert result.objective == pytest.approx(np.mean((result.network.predict(X) - y) ** 2), rel=1e-9, abs=1e-20)
+    assert result.objective == pytest.approx(
+        np.mean((result.network.predict(X) - y) ** 2), rel=1e-9, abs=1e-20
+    )
     assert result.objective == pytest.approx(optimum, rel=1e-6, abs=1e-9)
     assert result.lower_bound <= optimum * (1 + 1e-8) + 1e-12
 
@@ -56,7 +62,9 @@ def test_interpolation_has_the_least_path_norm(n, d, terms):
 
 def test_a_slack_constraint_gives_the_least_norm_interpolant():
     X, y = noisy(4, 12, 2)
-    assert cr.fit_constrained(X, y, 1e6).network.path_norm == pytest.approx(cr.interpolate(X, y).objective, rel=1e-5)
+    assert cr.fit_constrained(X, y, 1e6).network.path_norm == pytest.approx(
+        cr.interpolate(X, y).objective, rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("d", [1, 2])

@@ -204,6 +204,18 @@ def total(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def narrow(typing: Any, low: Any, high: Any) -> Any:
+    """Two float64 vectors rounded into one of float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fptrunc(
+            shuffle(builder, *values, range(SINGLES)), ir.VectorType(ir.FloatType(), SINGLES)
+        )
+
+    return Lanes(types.float32, SINGLES)(low, high), emit
+
+
+@intrinsic
 def lane(typing: Any, lanes: Any, index: Any) -> Any:
     return lanes.element(lanes, types.intp), lambda c, b, s, v: b.extract_element(*v)
 

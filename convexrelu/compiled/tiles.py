@@ -1,5 +1,6 @@
 """Products and transposes of float32 matrices whose rows are one vector of 16 lanes."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -10,40 +11,85 @@ from .jit import step
 from .lanes import SINGLES, address, call_llvm, intrinsic, repeat, shuffle
 
 
-def _row(context: Any, builder: Any, kind: Any, array: Any, first: Any, offset: int = 0) -> Any:
-    return address(context, builder, kind, array, [builder.add(first, first.type(offset))])
+class _Rows:
+    """Emits loads and stores for one array."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, array: Any) -> None:
+        self.builder, self.at = builder, lambda row: address(context, builder, kind, array, [row])
+
+    def load(self, row: Any) -> Any:
+        return self.builder.load(self.at(row), align=4)
+
+    def store(self, row: Any, vector: Any) -> None:
+        self.builder.store(vector, self.at(row), align=4)
+
+    def repeated(self, row: Any, column: int = 0) -> Any:
+        """One entry in every lane."""
+        entries = self.builder.bitcast(self.at(row), ir.FloatType().as_pointer())
+        return repeat(self.builder, self.builder.load(self.builder.gep(entries, [row.type(column)])), SINGLES)
+
+
+def _arrays(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    pairs = zip(signature.args, values, strict=True)
+    return [_Rows(context, builder, *pair) if isinstance(pair[0], types.Array) else pair[1] for pair in pairs]
+
+
+def _sum_products(
+    builder: Any, out: _Rows, count: Any, height: Any, terms: Callable[..., dict[int, Any]]
+) -> None:
+    """out[j] = Σ_{i < count} x·y, where (x, y) = terms(i, size)[j] and size is `height` rounded up to 4."""
+    zero = ir.Constant(ir.VectorType(ir.FloatType(), SINGLES), None)
+    blocks = builder.ashr(builder.add(height, height.type(3)), height.type(2))
+    for size in (4, 8, 12, 16):  # a loop for each size, so that the sums stay in registers
+        with builder.if_then(builder.icmp_signed("==", blocks, blocks.type(size // 4))):
+            sums = [cgutils.alloca_once_value(builder, zero) for _ in range(SINGLES + 1)]
+            with cgutils.for_range(builder, count) as loop:
+                factors = terms(loop.index, size)
+                for j, pair in factors.items():
+                    builder.store(call_llvm(builder, "fmuladd", *pair, builder.load(sums[j])), sums[j])
+            for j in factors:
+                out.store(count.type(j), builder.load(sums[j]))
 
 
 @intrinsic
-def _combine(typing: Any, out: Any, weights: Any, rows: Any, first: Any, count: Any, height: Any) -> Any:
+def _combine(typing: Any, out: Any, weights: Any, rows: Any, first: Any, order: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target, factors, source, start, length, wanted = values
-        zero = ir.Constant(ir.VectorType(ir.FloatType(), SINGLES), None)
-        blocks = builder.ashr(builder.add(wanted, wanted.type(3)), wanted.type(2))
-        for size in (4, 8, 12, 16):  # a loop for each size, so that the sums stay in registers
-            with builder.if_then(builder.icmp_signed("==", blocks, blocks.type(size // 4))):
-                sums = [cgutils.alloca_once_value(builder, zero) for _ in range(size)]
-                with cgutils.for_range(builder, length) as loop:
-                    row = builder.load(
-                        _row(context, builder, rows, source, builder.add(start, loop.index)), align=4
-                    )
-                    line = _row(context, builder, weights, factors, loop.index)
-                    scalars = builder.bitcast(line, ir.FloatType().as_pointer())
-                    for j, slot in enumerate(sums):
-                        factor = repeat(builder, builder.load(builder.gep(scalars, [start.type(j)])), SINGLES)
-                        builder.store(call_llvm(builder, "fmuladd", factor, row, builder.load(slot)), slot)
-                for j, slot in enumerate(sums):
-                    builder.store(
-                        builder.load(slot), _row(context, builder, out, target, start.type(j)), align=4
-                    )
+        target, factors, source, start, length = _arrays(context, builder, signature, values)
 
-    return types.void(out, weights, rows, types.intp, types.intp, types.intp), emit
+        def terms(i: Any, size: int) -> dict[int, Any]:
+            row = source.load(builder.add(start, i))
+            return {j: (factors.repeated(i, j), row) for j in range(size)}
+
+        _sum_products(builder, target, length, length, terms)
+
+    return types.void(out, weights, rows, types.intp, types.intp), emit
 
 
 @step
-def combine(out: Any, weights: Any, rows: Any, first: int, count: int, height: int) -> None:
-    """out[j] = Σ_{i < count} weights[i, j] · rows[first + i], for j below `height` rounded up to 4."""
-    _combine(out, weights, rows, first, count, height)
+def combine(out: Any, weights: Any, rows: Any, first: int, order: int) -> None:
+    """out[j] = Σ_i weights[i, j] · rows[first + i], for i and j below `order`."""
+    _combine(out, weights, rows, first, order)
+
+
+@intrinsic
+def moments(
+    typing: Any, out: Any, rows: Any, first_weights: Any, second_weights: Any, count: Any, order: Any
+) -> Any:
+    """Over the first `count` rows x: out[:order] = Σ second_weight · x xᵀ, and out[16] = Σ first_weight · x."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target, source, first, second, length, height = _arrays(context, builder, signature, values)
+
+        def terms(i: Any, size: int) -> dict[int, Any]:
+            row = source.load(i)
+            weighted = builder.fmul(second.repeated(i), row)
+            return {SINGLES: (first.repeated(i), row)} | {
+                j: (source.repeated(i, j), weighted) for j in range(size)
+            }
+
+        _sum_products(builder, target, length, height, terms)
+
+    return types.void(out, rows, first_weights, second_weights, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -51,15 +97,13 @@ def transpose(typing: Any, out: Any, rows: Any, first: Any) -> Any:
     """Transpose the 16 rows from `first` on into the same rows of `out`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        half = SINGLES // 2
-        tile = [
-            builder.load(_row(context, builder, rows, values[1], values[2], k), align=4)
-            for k in range(SINGLES)
-        ]
-        zips = [[start + k // 2 + k % 2 * SINGLES for k in range(SINGLES)] for start in (0, half)]
+        target, source, start = _arrays(context, builder, signature, values)
+        places, half = [builder.add(start, start.type(k)) for k in range(SINGLES)], SINGLES // 2
+        tile = [source.load(place) for place in places]
+        zips = [[offset + k // 2 + k % 2 * SINGLES for k in range(SINGLES)] for offset in (0, half)]
         for _ in range(4):
             tile = [shuffle(builder, tile[k], tile[k + half], picks) for k in range(half) for picks in zips]
-        for k, vector in enumerate(tile):
-            builder.store(vector, _row(context, builder, out, values[0], values[2], k), align=4)
+        for place, vector in zip(places, tile, strict=True):
+            target.store(place, vector)
 
     return types.void(out, rows, types.intp), emit

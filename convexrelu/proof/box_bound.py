@@ -28,15 +28,14 @@ from numpy.typing import NDArray
 
 from ..compiled.jit import step
 from ..compiled.lanes import SINGLES, load, multiply_add, padded, padded_zeros, store, total, where, zeros_for
-from ..compiled.tiles import combine
+from ..compiled.tiles import combine, moments
 from .rounding import EPS32, SAFE, eliminates
 
 Singles = NDArray[np.float32]
 
-LINEAR, TANGENT, CURVE, BLAME = range(4)
+LINEAR, TANGENT, CURVE, BLAME, POSITION = range(5)
+_1, _2, _3 = np.arange(1, 4, dtype=np.uint64)  # unsigned indices need no check for wrapping around
 
-_T = [12,0.04,1.6,1.5,1.3,0.75,4,0.04,0.3]
-_U=[4,0.1,64]
 _ITERATIONS = 12
 
 
@@ -52,8 +51,7 @@ class Box(NamedTuple):
     tiles: Singles  # the same, transposed 16 at a time
     radius: Singles
     slope: Singles  # each sample's coefficient of t
-    bend: Singles  # each positive sample's coefficient of t², then times x
-    bent: Singles
+    bend: Singles  # each positive sample's coefficient of t²
     vectors: Singles
     C: Singles
     M: Singles
@@ -63,13 +61,12 @@ class Box(NamedTuple):
     @classmethod
     def for_samples(cls, n: int) -> "Box":
         rows = n + 3 * SINGLES
-        samples, tiles, bent = padded_zeros(3, rows, SINGLES, dtype=np.float32)
+        samples, tiles = padded_zeros(2, rows, SINGLES, dtype=np.float32)
         radius, slope, bend = padded_zeros(3, rows, dtype=np.float32)
-        vectors, C, M, product = padded_zeros(4, SINGLES, SINGLES, dtype=np.float32)
-        vectors[15, : len(_T)] = _T
-        vectors[14, : len(_U)] = _U
+        vectors, C, M, product = padded_zeros(4, SINGLES + 1, SINGLES, dtype=np.float32)
+        vectors[POSITION] = np.arange(SINGLES)
         identity = padded(np.eye(SINGLES), np.float32)
-        return cls(samples, tiles, radius, slope, bend, bent, vectors, C, M, product, identity)
+        return cls(samples, tiles, radius, slope, bend, vectors, C, M, product, identity)
 
 
 @step
@@ -77,7 +74,7 @@ def _fit_parabolas(box: Box, Y: Singles, p: int, face: int, stop: int) -> tuple[
     """Choose each positive sample's parabola. Returns the sum of their constants, and their size."""
     constant = size = zeros_for(Y)
     for first in range(0, stop, SINGLES):
-        combine(box.product, Y, box.tiles, first, p, p)
+        combine(box.product, Y, box.tiles, first, p)
         mean, square = load(box.product, face), zeros_for(Y)
         for j in range(p):
             square = multiply_add(load(box.product, j), load(box.tiles, first + j), square)
@@ -102,7 +99,7 @@ def _tilt_tangents(box: Box, Y: Singles, p: int, face: int, start: int, stop: in
         mean, R = zeros_for(Y), load(box.radius, first)
         for j in range(p):
             mean = multiply_add(Y[face, j], load(box.tiles, first + j), mean)
-        slope = np.minimum(np.maximum(load(box.slope, first) - box.vectors[15, 3] * mean / R, -1.0), 1.0)
+        slope = np.minimum(np.maximum(load(box.slope, first) - 1.5 * mean / R, -1.0), 1.0)
         store(box.slope, first, slope)
         gain += abs(mean) + slope * mean
         size += 2.0 * R
@@ -110,18 +107,17 @@ def _tilt_tangents(box: Box, Y: Singles, p: int, face: int, start: int, stop: in
 
 
 @step
-def _assemble(box: Box, p: int, face: int, positives: int, stop: int, constant: float) -> None:
+def _assemble(box: Box, p: int, face: int, positives: int, start: int, stop: int, constant: float) -> None:
     """Collect C, and leave the diagonal of the positive samples' quadratic part in vectors[BLAME]."""
-    samples, C = box.samples, box.C
-    for i in range(positives):
-        store(box.bent, i, box.bend[i] * load(samples, i))
-    combine(C, samples, box.bent, 0, positives, p)
-    one = two = three = four = blame = zeros_for(C)
-    for i in range(0, stop, 4):
-        one = multiply_add(box.slope[i], load(samples, i), one)
-        two = multiply_add(box.slope[i + 1], load(samples, i + 1), two)
-        three = multiply_add(box.slope[i + 2], load(samples, i + 2), three)
-        four = multiply_add(box.slope[i + 3], load(samples, i + 3), four)
+    samples, slope, C = box.samples, box.slope, box.C
+    moments(C, samples, slope, box.bend, positives, p)
+    one, two, three, four, blame = load(C, SINGLES), zeros_for(C), zeros_for(C), zeros_for(C), zeros_for(C)
+    for first in range(start, stop, 4):
+        i = np.uint64(first)
+        one = multiply_add(slope[i], load(samples, i), one)
+        two = multiply_add(slope[i + _1], load(samples, i + _1), two)
+        three = multiply_add(slope[i + _2], load(samples, i + _2), three)
+        four = multiply_add(slope[i + _3], load(samples, i + _3), four)
     on_face = load(box.identity, face)
     half = 0.5 * ((one + two) + (three + four) + load(box.vectors, LINEAR) + constant * on_face)
     store(box.M, 0, half)
@@ -147,12 +143,12 @@ def _diagonal_of_product(A: Singles, B: Singles, p: int) -> Any:
 def _improve_moments(box: Box, Y: Singles, p: int, face: int, pull: Any) -> None:
     """Y ← MYM with unit diagonal, where M is C with a diagonal that makes the step safe."""
     on_face = load(box.identity, face)
-    typical = total(box.vectors[15, 4] * load(box.vectors, BLAME) + box.vectors[15, 8] * abs(load(box.C, face)) * (1.0 - on_face))
+    typical = total(1.3 * load(box.vectors, BLAME) + 0.3 * abs(load(box.C, face)) * (1.0 - on_face))
     diagonal = abs(pull - _diagonal_of_product(box.C, box.identity, p)) + (typical / (p - 1) + 1e-15)
     for j in range(p):
         store(box.M, j, where(load(box.identity, j) > 0.0, diagonal, load(box.C, j)))
-    combine(box.product, Y, box.M, 0, p, p)
-    combine(Y, box.product, box.M, 0, p, p)
+    combine(box.product, Y, box.M, 0, p)
+    combine(Y, box.product, box.M, 0, p)
     scale = 1.0 / math.sqrt(abs(_diagonal_of_product(Y, box.identity, p)) + 1e-36)
     store(box.M, 0, scale)
     for j in range(p):
@@ -196,12 +192,12 @@ def close_box(
     """
     start = (positives + SINGLES - 1) & -SINGLES
     stop = start + negatives
-    for iteration in range(int(box.vectors[15,0])):
+    for iteration in range(_ITERATIONS):
         constant, positive_size = _fit_parabolas(box, Y, p, face, start)
         gain, negative_size = _tilt_tangents(box, Y, p, face, start, stop)
-        _assemble(box, p, face, positives, stop, constant)
+        _assemble(box, p, face, positives, start, stop, constant)
         pull = _diagonal_of_product(box.C, Y, p)
-        if iteration >= patience and not total(pull) - gain <= -box.vectors[15, 1] * (iteration - patience) / _ITERATIONS:
+        if iteration >= patience and not total(pull) - gain <= -0.04 * (iteration - patience) / _ITERATIONS:
             return False, iteration + 1
         _improve_moments(box, Y, p, face, pull)
         rounding = SAFE * EPS32 * (stop + 32) * (size + positive_size + negative_size)

@@ -30,9 +30,6 @@ from .rounding import gamma
 from .search import MAX_DEPTH
 
 MAX_ORDER = SINGLES
-import os
-
-_T = [float(v) for v in os.environ.get("FR", "0.3,0.85,2").split(",")]
 
 
 class Frame(NamedTuple):
@@ -55,14 +52,14 @@ class Frame(NamedTuple):
 def _whitening(Z: Floats, rho: Floats, threshold: float) -> tuple[Floats, Floats]:
     """Scales s ≥ 1 and directions V that make the weighted rows about isotropic. Any choice is sound."""
     weights = mass = np.abs(rho)
-    for _ in range(int(_T[2])):
+    for _ in range(2):
         _, spread, V = np.linalg.svd(np.linalg.qr(Z * np.sqrt(weights / weights.sum())[:, None], mode="r"))
         spread = np.concatenate((spread, np.zeros(len(V) - len(spread))))
         # Along directions where the rows barely vary, ‖w‖ is what a box must resolve.
-        floor = _T[0] * np.mean(spread[1:] ** 2) + (threshold / mass.sum()) ** 2
+        floor = 0.3 * np.mean(spread[1:] ** 2) + (threshold / mass.sum()) ** 2
         scales = 1 / np.sqrt(spread**2 + floor)
         weights = mass / row_lengths(Z @ (V.T * scales))
-    scales[0] *= _T[1]
+    scales[0] *= 0.85
     return np.clip(scales / scales[0], 1, 2.0**50), V
 
 
@@ -76,7 +73,7 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
     Z[linear], rho[linear], bundle[linear] = 0, 0, -1
 
     basis, whitened = V * scales[:, None], (Z @ V.T) * scales
-    samples = padded_zeros(n + 1, SINGLES)
+    samples = padded_zeros(n + 1, p)
     samples[:, :p] = whitened * np.abs(rho)[:, None]
     samples[linear, :p] = rho @ whitened
     sizes = np.abs(rho) * (np.abs(Z) @ np.abs(basis).sum(axis=0))

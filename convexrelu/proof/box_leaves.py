@@ -53,7 +53,7 @@ def count_bundles(frame: Frame, tree: Tree, level: int, most: int) -> int:
     if count > MAX_CUT:
         return most + 1
     for q in range(start, start + count):
-        if q == start or frame.bundle[tree.index[q]] != frame.bundle[tree.index[q - 1]]:
+        if q == start or frame.bundle[tree.listed[q]] != frame.bundle[tree.listed[q - 1]]:
             bundles += 1
             if bundles > most:
                 break
@@ -75,7 +75,7 @@ def _exceeds(frame: Frame, tree: Tree, level: int, i: int, j: int) -> bool:
 @step
 def _list_choices(frame: Frame, tree: Tree, leaves: Leaves, level: int, most: int) -> int:
     """List the sets of cut positive samples that can be on together; 0 if there are over `most`."""
-    cut = tree.index[tree.levels[level, START] :]
+    cut = tree.listed[tree.levels[level, START] :]
     count, choices = 1, leaves.choices
     choices[0] = 0
     for q in range(tree.levels[level, POSITIVES]):
@@ -108,7 +108,7 @@ def close_by_leaves(
     frame: Frame, tree: Tree, leaves: Leaves, level: int, sign: float, threshold: float, most: int
 ) -> tuple[int, int]:
     """The worst verdict of the box's leaves, and the counted work. Tries at most `most` leaves."""
-    cut, count = tree.index[tree.levels[level, START] :], tree.levels[level, POSITIVES]
+    cut, count = tree.listed[tree.levels[level, START] :], tree.levels[level, POSITIVES]
     n, on, words = len(frame.rho), leaves.on, leaves.words
     first, last = (0, frame.linear + 1) if sign > 0 else (frame.linear, n)
     work = 4 * count * count

@@ -12,9 +12,20 @@ from numpy.typing import NDArray
 
 from ..checks import Floats
 from ..compiled.jit import step
-from ..compiled.lanes import DOUBLES, SINGLES, load, multiply_add, padded_zeros, store, total, zeros_for
+from ..compiled.lanes import (
+    DOUBLES,
+    SINGLES,
+    load,
+    multiply_add,
+    narrow,
+    padded_zeros,
+    store,
+    total,
+    where,
+    zeros_for,
+)
 from ..compiled.tiles import transpose
-from .box_bound import CURVE, LINEAR, TANGENT, Box, Singles
+from .box_bound import CURVE, LINEAR, POSITION, TANGENT, Box, Singles
 from .box_frame import Frame
 from .rounding import EPS32
 from .search import DEPTH, MAX_DEPTH, SIGN
@@ -33,7 +44,7 @@ class Tree(NamedTuple):
     settled: Floats
     moments: Singles
     # The arena: each level's cut samples, positive ones first.
-    index: NDArray[np.uint32]
+    listed: NDArray[np.uint32]
     value: Floats  # y_i·centre
     radius: Floats  # at least the true range about `value`
     slope: Singles  # a negative sample's last slope, for the children to start from
@@ -76,7 +87,7 @@ def plant(frame: Frame, tree: Tree, box: Box, node: Floats) -> None:
         for j in range(0, p, DOUBLES):
             value = multiply_add(load(frame.samples, (i, j)), load(tree.centre, (0, j)), value)
             radius = multiply_add(abs(load(frame.samples, (i, j))), load(tree.half, (0, j)), radius)
-        tree.index[q], tree.value[q], tree.radius[q] = i, total(value), total(radius) + 2 * frame.fuzz[i]
+        tree.listed[q], tree.value[q], tree.radius[q] = i, total(value), total(radius) + 2 * frame.fuzz[i]
         tree.slope[q], tree.on[q] = -tree.value[q] / tree.radius[q], 0
     positives = frame.linear + 1 if forward else n - frame.linear
     tree.levels[0, POSITIVES], tree.levels[0, NEGATIVES] = positives, n - positives
@@ -90,10 +101,10 @@ def _sift(
     along = frame.by_axis[tree.levels[level - 1, AXIS]]
     kept, gone = np.uint64(target), np.uint64(0)
     for q in range(np.uint64(source), np.uint64(source + count)):
-        i = tree.index[q]
+        i = tree.listed[q]
         move = shift * along[i]
         value, radius = tree.value[q] + move, tree.radius[q] - abs(move)
-        tree.index[kept], tree.value[kept], tree.radius[kept], tree.slope[kept] = (
+        tree.listed[kept], tree.value[kept], tree.radius[kept], tree.slope[kept] = (
             i,
             value,
             radius,
@@ -102,14 +113,13 @@ def _sift(
         tree.leaving[gone], tree.leaving_value[gone] = i, value
         keeps_sign = abs(value) >= radius
         kept, gone = kept + np.uint64(not keeps_sign), gone + np.uint64(keeps_sign)
-    low, high = load(tree.settled, (level, 0)), load(tree.settled, (level, DOUBLES))
-    for q in range(gone):
-        i, side = tree.leaving[q], math.copysign(1.0, tree.leaving_value[q])
-        low = multiply_add(weight * side, load(frame.samples, (i, 0)), low)
-        high = multiply_add(weight * side, load(frame.samples, (i, DOUBLES)), high)
-        tree.on[i] = (weight > 0) & (side > 0)
-    store(tree.settled, (level, 0), low)
-    store(tree.settled, (level, DOUBLES), high)
+    for j in range(0, len(frame.scales), DOUBLES):
+        settled = load(tree.settled, (level, j))
+        for q in range(gone):
+            i, side = tree.leaving[q], math.copysign(1.0, tree.leaving_value[q])
+            settled = multiply_add(weight * side, load(frame.samples, (i, j)), settled)
+            tree.on[i] = side > 0
+        store(tree.settled, (level, j), settled)
     return np.int64(kept) - target
 
 
@@ -134,7 +144,7 @@ def descend(frame: Frame, tree: Tree, box: Box, level: int, side: float) -> None
     )
     here[VISITS] = 0
 
-    fade = box.vectors[15, 5] - 0.5 * box.vectors[15, 5] * load(box.identity, axis)
+    fade = 0.75 * (1.0 - 0.5 * load(box.identity, axis))  # the parent's moments are only a hint
     for j in range(len(frame.scales)):
         unit, row = load(box.identity, j), load(tree.moments, (level - 1, j)) * (0.5 if j == axis else 1.0)
         store(tree.moments, (level, j), multiply_add(row * fade, 1.0 - unit, unit))
@@ -150,22 +160,27 @@ def _load_group(
     count: int,
     target: int,
     unit: float,
-    flip: bool,
+    flip: float,
 ) -> None:
-    """Write `count` cut samples to the box from row `target` on, scaled by `unit`; `flip` makes x_f ≥ 0."""
-    half, on_face = load(box.M, 0), load(box.identity, face)
-    stop = target + ((count + SINGLES - 1) & -SINGLES)
-    for first in range(max(stop - SINGLES, target), stop):
-        store(box.samples, first, 0.0)
-        box.radius[first], box.slope[first] = 1e-12, 0.0
-    for q in range(np.uint64(count)):
-        at, to = np.uint64(source) + q, np.uint64(target) + q
-        sample = multiply_add(load(frame.singles, tree.index[at]), half, tree.value[at] * unit * on_face)
-        store(box.samples, to, sample * (math.copysign(1.0, tree.value[at]) if flip else 1.0))
-        box.radius[to] = tree.radius[at] * unit * (1 + 16 * EPS32) + 1e-12
-        box.slope[to] = tree.slope[at]
-    for first in range(target, stop, SINGLES):
-        transpose(box.tiles, box.samples, first)
+    """Write `count` cut samples to the box from row `target` on, scaled by `unit`; `flip` = 1 makes x_f ≥ 0."""
+    half, on_face, position = load(box.M, 0), load(box.identity, face), load(box.vectors, POSITION)
+    for first in range(0, count, SINGLES):
+        at, to, live = source + first, target + first, position < count - first
+        value = narrow(load(tree.value, at) * unit, load(tree.value, at + DOUBLES) * unit)
+        radius = narrow(load(tree.radius, at) * unit, load(tree.radius, at + DOUBLES) * unit)
+        zero = zeros_for(box.radius)
+        side = where((value < 0.0) & (zero + flip > 0.0), zero - 1.0, zero + 1.0)
+        store(box.radius, to, where(live, radius * (1 + 16 * EPS32), zero) + 1e-12)
+        store(box.slope, to, where(live, load(tree.slope, at), zero))
+        store(box.M, 1, side)
+        store(box.M, 2, side * value)
+        filled = min(count - first, SINGLES)
+        for q in range(filled):
+            scaled = load(frame.singles, tree.listed[np.uint64(at + q)]) * half
+            store(box.samples, to + q, multiply_add(scaled, box.M[1, q], box.M[2, q] * on_face))
+        for q in range(filled, SINGLES):
+            store(box.samples, to + q, 0.0)
+        transpose(box.tiles, box.samples, to)
 
 
 @step
@@ -196,8 +211,8 @@ def load_box(frame: Frame, tree: Tree, box: Box, level: int, face: int, limit: f
         size += abs(settled[j] * half[j] * unit) + curve
     box.vectors[LINEAR, face] = at_centre * unit - 1
     start = (here[POSITIVES] + SINGLES - 1) & -SINGLES
-    _load_group(frame, tree, box, face, here[START], here[POSITIVES], 0, unit, True)
-    _load_group(frame, tree, box, face, here[START] + here[POSITIVES], here[NEGATIVES], start, unit, False)
+    _load_group(frame, tree, box, face, here[START], here[POSITIVES], 0, unit, 1.0)
+    _load_group(frame, tree, box, face, here[START] + here[POSITIVES], here[NEGATIVES], start, unit, 0.0)
     return unit, size
 
 

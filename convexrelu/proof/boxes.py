@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..checks import Floats
 from ..compiled.jit import kernel, step
-from ..compiled.lanes import SINGLES, load, store
+from ..compiled.lanes import SINGLES, load, store, total, zeros_for
 from ..compiled.linear import add_multiple, clear
 from .box_bound import BLAME, CURVE, LINEAR, TANGENT, Box, close_box
 from .box_frame import Frame, make_frame
@@ -31,21 +31,23 @@ from .box_tree import (
     write_child,
 )
 from .leaf import CLOSED, OPEN, VIOLATED
-from .rounding import EPS
+from .rounding import EPS, EPS32
 from .search import LEFT, SETUP, SIGN, STUCK, TAKEN, VISITED, WORK, Ledger, Search, must_stop, record_violator
 
 _NARROWEST = 2.0**-46
-
+_FEW_BUNDLES = 4
 
 
 @step
-def _excess_at_centre(tree: Tree, box: Box, level: int, unit: float) -> float:
-    """Left side over right side at the box's centre, less 1."""
-    start, positives = tree.levels[level, START], tree.levels[level, POSITIVES]
-    excess = 0.0
-    for q in range(positives + tree.levels[level, NEGATIVES]):
-        excess += abs(tree.value[start + q]) * (1.0 if q < positives else -1.0)
-    return excess * unit
+def _excess_at_centre(box: Box, face: int, positives: int, negatives: int) -> tuple[float, float]:
+    """Left side less right side at the box's centre, and the size of its terms."""
+    start = (positives + SINGLES - 1) & -SINGLES
+    excess = size = zeros_for(box.tiles)
+    for first in range(0, start + negatives, SINGLES):
+        term = abs(load(box.tiles, first + face))
+        excess += term if first < start else -term
+        size += term
+    return total(excess) + box.vectors[LINEAR, face], total(size) * (start + negatives)
 
 
 @step
@@ -53,8 +55,8 @@ def _choose_axis(tree: Tree, box: Box, level: int, p: int) -> int:
     """The axis that most of the bound's error comes from; −1 if it cannot be halved again."""
     axis, most = -1, -1.0
     for j in range(p):
-        blame = box.vectors[BLAME, j] + box.vectors[15, 2] * (box.vectors[CURVE, j] - box.vectors[TANGENT, j] ** 2)
-        blame += box.vectors[15, 7] * abs(box.vectors[LINEAR, j])
+        blame = box.vectors[BLAME, j] + 1.6 * (box.vectors[CURVE, j] - box.vectors[TANGENT, j] ** 2)
+        blame += 0.08 * abs(box.vectors[LINEAR, j])
         if tree.half[level, j] > 0 and blame > most:
             axis, most = j, blame
     return axis if axis >= 0 and tree.half[level, axis] > _NARROWEST else -1
@@ -76,12 +78,12 @@ def _judge(
     positives, negatives = here[POSITIVES], here[NEGATIVES]
     unit, size = load_box(frame, tree, box, level, face, 2 * threshold * frame.shrink)
     allowance = frame.allowance * unit + 8 * p * EPS
-    patience = int(box.vectors[15, 6]) if level == 1 else 0
+    patience = 4 if level == 1 else 0
     closed, iterations = close_box(
         box, tree.moments[level], p, face, positives, negatives, size, allowance, patience
     )
     cut = positives + negatives
-    ledger.counts[WORK] += 100 + 10 * p + 4 * cut + iterations * (50 + 16 * p + cut * (p + 4) // 10)
+    ledger.counts[WORK] += 300 + 10 * p + 8 * cut + iterations * (150 + 20 * p + cut * (p + 4) // 10)
     ledger.counts[VISITED] += 1
     if closed:
         return CLOSED
@@ -92,8 +94,8 @@ def _judge(
             load(box.slope, ((positives + SINGLES - 1) & -SINGLES) + q),
         )
 
-    excess = _excess_at_centre(tree, box, level, unit) + box.vectors[LINEAR, face]
-    if excess > 2 * allowance + 1e-6 * size + 2 * (1 - frame.shrink):
+    excess, terms = _excess_at_centre(box, face, positives, negatives)
+    if excess > 2 * allowance + 2 * EPS32 * (8 * size + terms) + 2 * (1 - frame.shrink):
         direction = leaves.space.shortest
         clear(direction)
         facing = 0.0
@@ -104,9 +106,9 @@ def _judge(
         return VIOLATED
 
     # A leaf costs passes over all n rows, so larger tables bisect for longer before they try them.
-    few = count_bundles(frame, tree, level, int(box.vectors[14, 0])) <= int(box.vectors[14, 0])
-    here[CALM] = tree.levels[level - 1, CALM] + 1 if few and excess > -box.vectors[14, 1] else 0
-    if here[CALM] == 0 or int(box.vectors[14, 2]) << min(here[CALM], 30) < n:
+    few = count_bundles(frame, tree, level, _FEW_BUNDLES) <= _FEW_BUNDLES
+    here[CALM] = tree.levels[level - 1, CALM] + 1 if few and excess > -0.15 else 0
+    if here[CALM] == 0 or 1 << min(14 + here[CALM], 60) < n * n:
         return OPEN
     verdict, work = close_by_leaves(
         frame, tree, leaves, level, node[SIGN], threshold, 8 << min(here[CALM], 30)
@@ -148,7 +150,7 @@ def _search_below(
                 continue
             side = 2.0 * here[VISITS] - 1
             here[VISITS] += 1
-            fits = here[START] + 2 * (here[POSITIVES] + here[NEGATIVES]) + SINGLES <= len(tree.index)
+            fits = here[START] + 2 * (here[POSITIVES] + here[NEGATIVES]) + SINGLES <= len(tree.listed)
             if level < depth and fits and not must_stop(ledger, budget):
                 level += 1
                 break
@@ -172,7 +174,7 @@ def _explore(
         if k > 0 and must_stop(ledger, budget):
             return
         plant(frame, tree, box, nodes[k])
-        setup = 6 * len(frame.rho)
+        setup = 8 * len(frame.rho)
         ledger.counts[TAKEN] += 1
         ledger.counts[WORK] += setup
         ledger.counts[SETUP] += setup

@@ -83,7 +83,9 @@ class Ladder:
         """Compare the sweeps by a glance at each, then look closer at the winner if its cost matters."""
         left = self.budget.left()
         glances = [self._estimate(sweep, min(SECOND / 40, left / 100)) for sweep in sweeps]
-        needs, sweep = min(zip(glances, sweeps, strict=True), key=lambda pair: (not pair[0].complete, pair[0].work))
+        needs, sweep = min(
+            zip(glances, sweeps, strict=True), key=lambda pair: (not pair[0].complete, pair[0].work)
+        )
         if not needs.complete or needs.work > left / 10:
             needs = self._estimate(sweep, min(left / 100, 3 * SECOND))
         return sweep, needs

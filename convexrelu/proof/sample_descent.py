@@ -6,7 +6,6 @@ projected coordinate descent on C against the current V.
 """
 
 import math
-import os
 
 import numpy as np
 
@@ -16,8 +15,7 @@ from ..compiled.lanes import DOUBLES, load, multiply_add, store, total, where, z
 from ..compiled.rows import Rows
 from .sample_bound import NEGATIVE, ON, UNDECIDED, Node, Relaxation, closes, mix_rows
 
-_T = tuple(float(v) for v in os.environ.get("SD", "100,10,10,0.7").split(","))
-_ITERATIONS = int(_T[0])
+_ITERATIONS = 100
 
 
 @step
@@ -118,9 +116,9 @@ def close_node(rows: Rows, node: Node, work: Relaxation, threshold: float) -> tu
                 return True, iteration + 1
         run = run + 1 if iteration > 0 and value <= work.values[(iteration - 1) % 8] else 0
         work.values[iteration % 8] = value
-        if iteration >= _T[1] and not _T[2] * (work.values[(iteration - 5) % 8] - value) >= value - goal:
+        if iteration >= 10 and not 10 * (work.values[(iteration - 5) % 8] - value) >= value - goal:
             return False, iteration + 1
-        momentum = min(_T[3], run / (run + 3))
+        momentum = min(0.7, run / (run + 3))
         _extrapolate(C, work.C_before, momentum, width)
         _extrapolate(work.A, work.A_before, momentum, width)
         _sweep(rows, node, work, value + 1e-300, far)

@@ -37,9 +37,6 @@ from .search import (
 STATE = 2
 WIDTH, COLUMN, VISITS = range(3)
 _PATH_DOUBLES = 1 << 23
-import os
-
-_U = tuple(float(v) for v in os.environ.get("SS", "1").split(","))
 
 
 class Data(NamedTuple):
@@ -145,11 +142,11 @@ def _judge(
     n, p, width = len(data.rho), len(work.A), path.levels[level, WIDTH]
     state, C = path.state[level], path.C[level]
     ledger.counts[VISITED] += 1
-    if width > _U[0]:
+    if width > 1:
         inner = threshold * data.inner_share
         node = Node(data.rho, sign, state, path.owner[level], C, path.V[level], width)
         closed, iterations = close_node(data.inner_rows, node, work, inner)
-        ledger.counts[WORK] += (iterations + 1) * (n * (40 + (width + DOUBLES) * (p + 8) // 12) + 40 * width)
+        ledger.counts[WORK] += (iterations + 1) * (n * (40 + (width + DOUBLES) * (p + 6) // 7) + 40 * width)
         return CLOSED if closed else OPEN
     clear(space.shortest)
     for j in range(n):

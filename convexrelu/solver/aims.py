@@ -107,7 +107,7 @@ class Interpolating(Steered):
         return 1.0
 
     def value(self, master: Master) -> float:
-        return master.kappa if self.interpolates(master) else math.inf
+        return master.kappa if master.width and self.interpolates(master) else math.inf
 
 
 def aim_for(problem: Problem, tol: float) -> Aim:

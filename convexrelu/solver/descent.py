@@ -11,15 +11,15 @@ from ..problem import Problem
 from ..proof.design import Design
 from ..result import Status
 from .aims import Aim
-from .master import Master
+from .coarse import coarsen
+from .master import Master, Point
 from .pricing import Priced, Pricer, adaptive_pricer
 from .space import Space
 
 _BUDGET_SHARE = 0.85  # the rest is kept for proving some bound
+_EXPLORE_AT = 0.1  # explore when refining has cut the last exploration's excess to this share
+_MASTER_SLACK = 0.1  # the share of the excess that the master may leave
 _PATIENCE = 30  # rounds without progress that count as a stall
-import os
-
-_T = [float(v) for v in os.environ.get("DE", "0.1,0.02").split(",")]
 
 TARGET_SHARE = 0.4
 """The share of the aim's allowance that pricing may leave. The proof needs the rest as room."""
@@ -29,17 +29,30 @@ class Descent:
     """The solver's whole state, which can go on to another λ of the same data."""
 
     def __init__(self, problem: Problem, seed: int) -> None:
-        self.design = Design(problem)
+        self.design, self.seed = Design(problem), seed
         self.space = Space(self.design)
         self.master = Master(problem, self.space, problem.lam or 1.0)
         self.pricer = adaptive_pricer(self.space, seed)
+        self.wasted = 0  # the work of the last proof that found a neuron which pricing had missed
         self.top_score = 0.0  # the best found against the master's dual vector
 
     def start_from(self, network: Network, problem: Problem) -> None:
-        fitted = network.predict(problem.distinct.X)
-        self.master.start_from(
-            self.space.from_network(network), fitted, problem.path_norm(network), network.intercept
-        )
+        if problem.loss.quadratic:  # only Newton's method needs to know where it stands
+            fitted = problem.distinct.target
+        else:
+            fitted = network.predict(problem.distinct.X)
+        point = Point(fitted, problem.path_norm(network), network.intercept)
+        self.master.start_from(self.space.from_network(network), point)
+
+    def start_coarsely(self, aim: Aim, budget: Budget) -> None:
+        """If a penalised problem is large, begin at the optimum for averaged rows."""
+        problem = aim.problem
+        if (rows := coarsen(problem.distinct)) is not None:
+            smaller = problem.with_rows(rows)
+            rough, rough_aim = Descent(smaller, self.seed), Aim(smaller, aim.tol)
+            rough.start_coarsely(rough_aim, budget)
+            rough.converge(rough_aim, rough.pricer, budget, 1)
+            self.start_from(rough.master.network(), problem)
 
     def lambda_max(self, budget: Budget) -> float:
         """The best score that pricing finds while the network has no neurons: at most the true λ_max."""
@@ -63,7 +76,9 @@ class Descent:
         """Climb from neurons that the proof found, and offer the peaks to the master."""
         master = self.master
         if len(violators):
-            self._offer(self.pricer.refine(master.dual, self.space.from_design(violators), master.lam, budget))
+            self._offer(
+                self.pricer.refine(master.dual, self.space.from_design(violators), master.lam, budget)
+            )
 
     def scout(self, work: float, above: float, budget: Budget) -> bool:
         """Explore for about `work`, or until a neuron scores `above`; returns whether one did."""
@@ -91,7 +106,10 @@ class Descent:
             wanted = max(TARGET_SHARE * aim.allowance(master), 1e-14)
             priced = pricer.refine(master.dual, master.active, master.lam, budget)
             found, scores = priced or (self.space.no_neurons, np.empty(0))
-            if scores.max(initial=0.0) / master.lam - 1 <= max(wanted, _T[0] * explored) or priced is None:
+            if (
+                scores.max(initial=0.0) / master.lam - 1 <= max(wanted, _EXPLORE_AT * explored)
+                or priced is None
+            ):
                 more, more_scores = pricer.explore(master.dual, master.active, master.lam, budget)
                 found, scores = np.concatenate((found, more)), np.concatenate((scores, more_scores))
                 explored = scores.max(initial=0.0) / master.lam - 1
@@ -119,4 +137,4 @@ class Descent:
             if stalled > _PATIENCE or not math.isfinite(excess + master.objective):
                 return Status.PRECISION
             master.offer(found[scores > master.lam])
-            settled = aim.solve(master, max(_T[1] * min(excess, 1.0), 0.01 * wanted), budget)
+            settled = aim.solve(master, max(_MASTER_SLACK * min(excess, 1.0), 0.01 * wanted), budget)

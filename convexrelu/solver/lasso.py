@@ -30,6 +30,7 @@ from ..compiled.linear import (
 
 
 class Lasso(NamedTuple):
+    explicit: bool  # whether `columns` holds the atoms themselves, and a neuron is just a row number
     columns: Floats  # Zᵀ
     root_weight: Floats
     target: Floats
@@ -42,17 +43,19 @@ class Lasso(NamedTuple):
     sizes: NDArray[np.int64]  # the number of free columns, and of all factored columns
 
     @classmethod
-    def empty(cls, columns: Floats, capacity: int) -> "Lasso":
+    def empty(cls, columns: Floats, capacity: int, explicit: bool) -> "Lasso":
         root_weight, target, residual = padded_zeros(3, columns.shape[1])
         coefficients, scratch = padded_zeros(2, capacity + DOUBLES)
         Q, R = qr_storage(capacity, columns.shape[1])
         members, sizes = np.zeros(capacity, np.int64), np.zeros(2, np.int64)
-        return cls(columns, root_weight, target, residual, Q, R, coefficients, scratch, members, sizes)
+        return cls(
+            explicit, columns, root_weight, target, residual, Q, R, coefficients, scratch, members, sizes
+        )
 
     def grown(self, capacity: int) -> "Lasso":
         """The same state, with room for more columns."""
-        larger = Lasso.empty(self.columns, capacity)
-        for old, new in zip(self[1:], larger[1:], strict=True):
+        larger = Lasso.empty(self.columns, capacity, self.explicit)
+        for old, new in zip(self[2:], larger[2:], strict=True):
             new[tuple(map(slice, old.shape))] = old
         return larger
 
@@ -60,10 +63,13 @@ class Lasso(NamedTuple):
 @step
 def _place_atom(lasso: Lasso, neuron: Floats, k: int) -> float:
     """Write the neuron's atom to Q[k], and return its inner product with the residual."""
-    atom, sign = lasso.Q[k], neuron[len(lasso.columns)]
-    inner_products(lasso.columns, neuron, atom)
-    for i in range(0, len(atom), DOUBLES):
-        store(atom, i, sign * np.maximum(load(atom, i), 0.0) * load(lasso.root_weight, i))
+    atom = lasso.Q[k]
+    if lasso.explicit:
+        set_multiple(atom, 1.0, lasso.columns[int(neuron[0])])
+    else:
+        inner_products(lasso.columns, neuron, atom)
+        for i in range(0, len(atom), DOUBLES):
+            store(atom, i, neuron[-1] * np.maximum(load(atom, i), 0.0) * load(lasso.root_weight, i))
     return dot(atom, lasso.residual)
 
 
@@ -138,7 +144,7 @@ def solve_lasso(lasso: Lasso, neurons: Floats, excess: Floats, known: int, lam: 
     The first `known` neurons are taken as the starting support, and factored if they are not yet.
     `excess` is scratch, one value per neuron. Returns the work done, in passes over one vector.
     """
-    free, k, p = lasso.sizes[0], lasso.sizes[1], len(lasso.columns)
+    free, k, p = lasso.sizes[0], lasso.sizes[1], neurons.shape[1]
     room, passes = len(lasso.Q) - 1, 0
     for s in range(free, k):
         lasso.members[s] = s - free

@@ -4,56 +4,78 @@ A quadratic loss is one weighted lasso. Any other is a damped Newton iteration w
 lassos. A decayed intercept is a free column with one extra row, of weight λ, that pulls it to 0.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from ..budget import Budget
 from ..checks import Floats
-from ..compiled.lanes import padded
+from ..compiled.lanes import padded, padded_zeros
 from ..network import Network
 from ..problem import Problem
-from .lasso import Lasso, solve_lasso
+from .output_weights import Compressed, Factored, members_first
 from .space import Space
 
 MAX_WIDTH = 4096
 _MAX_FACTOR_CELLS = 250_000_000
+_MANY_ROWS = 12_000
+
+
+class Point(NamedTuple):
+    """As much of a network as its objective depends on."""
+
+    fitted: Floats
+    kappa: float
+    intercept: float
 
 
 class Master:
-    """After `solve`: the first `width` neurons of `pool` are active, and `dual` prices all others."""
+    """After `solve`: the first `width` neurons of `pool` are active, and `dual` prices all others.
+
+    The objective is `smooth_part` + λ `kappa`. `energy` is half the lasso's squared residual, and `error`
+    is the part of the duality gap that is due to an unfinished Newton iteration.
+    """
 
     def __init__(self, problem: Problem, space: Space, lam: float) -> None:
         self.space, self.rows, self.loss, self.lam = space, problem.distinct, problem.loss, lam
         n = self.n = len(space.Z)
         self.decayed = problem.settings.intercept == "decayed"
-        self.free_columns = np.ones((n + 1, 1)) if self.decayed else space.design.free_columns
-        self.free = self.free_columns.shape[1]
         self.max_width = min(MAX_WIDTH, _MAX_FACTOR_CELLS // n)
-        columns = padded(np.pad(space.Z.T, ((0, 0), (0, 1)))) if self.decayed else space.rows.by_column
-        self.lasso = Lasso.empty(columns, self.free + min(n, 100) + 2)
-        self.pool, self.width = space.no_neurons, 0
-        self.floor = float(self.rows.weight @ self.rows.spread) if self.loss.quadratic else 0.0
-        self.error = 0.0  # how much of the duality gap is due to an unfinished Newton iteration
-        self._point, self._point_norm, self._point_intercept = np.zeros(n), 0.0, 0.0
-        self._curvature = np.zeros(n)
+        self._Z = np.pad(space.Z, ((0, 1), (0, 0))) if self.decayed else space.Z
+        self._free_columns = np.ones((n + 1, 1)) if self.decayed else space.design.free_columns
+        self._lasso = (
+            Compressed(self._Z, self._free_columns, self.max_width) if n >= _MANY_ROWS else self._factored()
+        )
+
+        self.pool, self.width, self.dual = space.no_neurons, 0, padded_zeros(n)
+        self.smooth_part, self.kappa, self.energy, self.error = math.inf, 0.0, 0.0, 0.0
+        self._solution = (
+            self.pool,
+            np.zeros(self._free_columns.shape[1]),
+        )  # one value, so Ctrl-C cannot tear it
+        self._floor = float(self.rows.weight @ self.rows.spread)
+        self._root_weight, self._target, self._residual = np.zeros((3, len(self._Z)))
+        self._point, self._curvature = Point(np.zeros(n), 0.0, 0.0), np.zeros(n)
         self._expand()
 
-    def start_from(self, neurons: Floats, fitted: Floats, kappa: float, intercept: float) -> None:
-        """Begin at a network with these neurons, fitted values, path norm and intercept."""
-        self.pool, self.width = neurons, min(len(neurons), self.n, self.max_width)
-        self._point, self._point_norm, self._point_intercept = fitted, kappa, intercept
-        self._expand()
+    def _factored(self) -> Factored:
+        columns = padded(self._Z.T) if self.decayed else self.space.rows.by_column
+        return Factored(columns, self._free_columns, self.max_width)
+
+    def start_from(self, neurons: Floats, point: Point) -> None:
+        """Begin at a network, before any `solve`."""
+        self.pool, self.width, self._point = neurons, min(len(neurons), self.n, self.max_width), point
+        if isinstance(self._lasso, Compressed):  # its cost is quadratic in the pool
+            self.pool = self.pool[: self.width]
 
     def offer(self, neurons: Floats) -> None:
         """Replace the inactive part of the pool."""
-        self.pool = np.concatenate((self.pool[: self.width], neurons))
+        self.pool = np.concatenate((self.active, neurons))
 
     @property
     def active(self) -> Floats:
         return self.pool[: self.width]
-
-    @property
-    def coefficients(self) -> Floats:
-        return self.lasso.coefficients[self.free : self.free + self.width]
 
     @property
     def objective(self) -> float:
@@ -61,20 +83,23 @@ class Master:
 
     def misses(self) -> Floats:
         """The lasso's targets less its fitted values."""
-        return self.lasso.residual[: self.n] / self.lasso.root_weight[: self.n]
+        return self._residual[: self.n] / self._root_weight[: self.n]
 
     def network(self) -> Network:
-        return self.space.to_network(self.active, self.coefficients, self.lasso.coefficients[: self.free])
+        (neurons, coefficients), free = self._solution, self._free_columns.shape[1]
+        return self.space.to_network(neurons, coefficients[free:], coefficients[:free])
 
     def solve(self, lam: float, slack: float, budget: Budget) -> None:
         """Solve over the pool until no neuron of it scores above lam · (1 + slack)."""
-        if lam != self.lam:
-            self.lam = lam
-            if self.decayed:
-                self._factor_free_columns()
+        changed, self.lam = lam != self.lam, lam
+        if isinstance(self._lasso, Compressed) and self._needs_all_digits():
+            self._lasso = self._factored()
+            self._reweight()
+        elif changed and self.decayed:
+            self._reweight()
         if self.loss.quadratic:
             self._solve_lasso(slack, budget)
-            self.smooth_part = self.floor + self.energy
+            self.smooth_part = self._floor + self.energy
             return
         for _ in range(30):
             self._expand()
@@ -82,69 +107,54 @@ class Master:
             if self._newton_step():
                 break
 
-    def _expand(self) -> None:
-        """Set the lasso to the loss's expansion. The factors are kept while the curvature changes little."""
-        curvature, target = self.loss.expansion(self._point, self.rows.target)
-        if (
-            np.abs(curvature - self._curvature).dot(self.rows.weight) > 0.03 * curvature.dot(self.rows.weight)
-            or ((curvature > 1.5 * self._curvature) | (3 * curvature < self._curvature)).any()
-        ):
-            self._curvature = curvature
-            self.lasso.root_weight[: self.n] = np.sqrt(self.rows.weight * curvature)
-            self._factor_free_columns()
-        elif not self.loss.quadratic:
-            target = self._point + (target - self._point) * curvature / self._curvature
-        self._target = target
-        self.lasso.target[: self.n] = self.lasso.root_weight[: self.n] * target
+    def _needs_all_digits(self) -> bool:
+        reach = 2 * self.space.design.radius + (0 if self.space.design.free_biases else 1)
+        return self.lam < 2e-9 * reach * (reach * self.kappa + np.abs(self.rows.target).max())
 
-    def _factor_free_columns(self) -> None:
-        lasso, free, length = self.lasso, self.free, len(self.free_columns)
-        lasso.sizes[:] = free
-        if self.decayed:
-            lasso.root_weight[self.n] = np.sqrt(self.lam)
-        if free:
-            Q, lasso.R[:free, :free] = np.linalg.qr(self.free_columns * lasso.root_weight[:length, None])
-            lasso.Q[:free, :length] = Q.T
+    def _reweight(self) -> None:
+        self._root_weight[: self.n] = np.sqrt(self.rows.weight * self._curvature)
+        self._root_weight[self.n :] = math.sqrt(self.lam)
+        self._lasso.reweight(self._root_weight)
+
+    def _expand(self) -> None:
+        """Set the lasso to the loss's expansion. Its factors are kept while the curvature changes little."""
+        fitted, old = self._point.fitted, self._curvature
+        curvature, target = self.loss.expansion(fitted, self.rows.target)
+        drift = np.abs(curvature - old) @ self.rows.weight / (curvature @ self.rows.weight)
+        if drift > 0.03 or ((curvature > 1.5 * old) | (3 * curvature < old)).any():
+            self._curvature = curvature
+            self._reweight()
+        else:
+            target = fitted + (target - fitted) * curvature / old
+        self._target[: self.n] = target
 
     def _solve_lasso(self, slack: float, budget: Budget) -> None:
-        while True:
-            lasso = self.lasso
-            passes = solve_lasso(lasso, self.pool, np.empty(len(self.pool)), self.width, self.lam, slack)
-            budget.spent += 20_000 + passes * (4 + self.n // 10)
-            size, room = int(lasso.sizes[1]), len(lasso.Q) - 1
-            self.width, members = size - self.free, lasso.members[self.free : size]
-            inactive = np.ones(len(self.pool), dtype=bool)
-            inactive[members] = False
-            self.pool = np.concatenate((self.pool[members], self.pool[inactive]))
-            if size < room - 1 or room > self.n or self.width >= self.max_width:
-                break
-            self.lasso = lasso.grown(min(2 * room, self.n + 2, self.free + self.max_width + 2) + 1)
-        self.kappa = float(self.coefficients.sum())
-        self.energy = float(lasso.residual @ lasso.residual) / 2
-        self.dual = lasso.root_weight * lasso.residual
-        self.dual = self.dual[: len(self.space.rows.lengths)]
-        self.dual[self.n :] = 0
+        found = self._lasso.solve(self._root_weight * self._target, self.pool, self.width, self.lam, slack)
+        budget.spent += found.work
+        self.pool, self.width = self.pool[members_first(found.members, len(self.pool))], len(found.members)
+        self._solution, self._residual = (self.active, found.coefficients), found.residual
+        self.kappa = float(found.coefficients[self._free_columns.shape[1] :].sum())
+        self.energy = float(found.residual @ found.residual) / 2
+        np.multiply(self._root_weight[: self.n], found.residual[: self.n], out=self.dual[: self.n])
 
-    def _value(self, fitted: Floats, kappa: float, intercept: float) -> float:
-        penalty = kappa + (intercept**2 / 2 if self.decayed else 0.0)
-        return float(self.rows.weight @ self.loss.pointwise(fitted, self.rows.target)) + self.lam * penalty
+    def _value(self, point: Point) -> float:
+        penalty = point.kappa + (point.intercept**2 / 2 if self.decayed else 0.0)
+        return (
+            float(self.rows.weight @ self.loss.pointwise(point.fitted, self.rows.target)) + self.lam * penalty
+        )
 
     def _newton_step(self) -> bool:
         """Move the expansion point towards the lasso's solution. Returns whether it got there."""
-        fitted = self._target - self.misses()
-        old = self._point, self._point_norm, self._point_intercept
-        new = fitted, self.kappa, float(self.lasso.coefficients[0]) if self.decayed else 0.0
-        self.smooth_part = self._value(*new) - self.lam * self.kappa
+        fitted = self._target[: self.n] - self.misses()
+        point = Point(fitted, self.kappa, float(self._solution[1][0]) if self.decayed else 0.0)
+        value, limit = self._value(point), self._value(self._point) * (1 + 1e-11)
+        self.smooth_part = value - self.lam * self.kappa
         curvature, target = self.loss.expansion(fitted, self.rows.target)
-        mismatch = self.dual[: self.n] / self.rows.weight - curvature * (target - fitted)
-        self.error = float(self.rows.weight @ np.minimum(mismatch**2 / curvature, np.abs(mismatch) * 50))
-        limit, share, point = self._value(*old) * (1 + 1e-11), 1.0, new
-        while self._value(*point) > limit and share > 1e-6:
-            share /= 2
-            point = (
-                old[0] + share * (new[0] - old[0]),
-                old[1] + share * (new[1] - old[1]),
-                old[2] + share * (new[2] - old[2]),
-            )
-        self._point, self._point_norm, self._point_intercept = point
-        return share == 1
+        mismatch = np.abs(self.dual[: self.n] / self.rows.weight - curvature * (target - fitted))
+        self.error = float(self.rows.weight @ (mismatch * np.minimum(mismatch / curvature, 50)))
+        halvings = 0
+        while value > limit and halvings < 20:
+            point = Point._make((old + new) / 2 for old, new in zip(self._point, point, strict=True))
+            value, halvings = self._value(point), halvings + 1
+        self._point = point
+        return halvings == 0

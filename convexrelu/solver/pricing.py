@@ -1,8 +1,5 @@
 """Pricing: find neurons that score above λ against the dual vector, which the master is missing."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -10,19 +7,17 @@ import numpy as np
 from ..budget import Budget
 from ..checks import Floats
 from ..compiled.jit import kernel
-from ..compiled.rows import row_lengths
+from ..compiled.lanes import padded
+from ..compiled.rows import Rows, row_lengths
 from ..proof.line import scan
-from .ascent import Climber, climb_all
+from .band import FEWEST_ROWS
+from .climbing import Climbers, Priced
+from .coarse import cell_means, cells_of
 from .space import Space
 
-Priced = tuple[Floats, Floats]
-"""Neurons, and their scores."""
-
-_THREAD_WORK = 400_000  # less than this is not worth handing to another thread
-_SLICE_WORK = 50_000_000  # the clock and Ctrl-C are looked at between slices
-import os
-
-_T = [float(v) for v in os.environ.get("PR", "6,1,1,0.8,2,0.6").split(",")]
+_BOLD_STEPS = 2
+_ROWS_PER_CELL = 12
+_CONTENDER = 0.8  # peaks this high, relative to λ, are remembered
 
 
 class Pricer(Protocol):
@@ -42,94 +37,58 @@ class AscentPricer:
     exhaustive = False
 
     def __init__(self, space: Space, seed: int) -> None:
-        self.space, self.rng = space, np.random.default_rng(seed)
-        self.climbers = [Climber.for_rows(space.rows)]
-        self.peaks = space.no_neurons
-        n, p = space.Z.shape
-        self._step_work = 100 + 15 * p + n * (p + 14) // 18
-        self._key = self.rng.normal(size=p + 1) * 1e-3
+        self.Z, self.rng = space.Z, np.random.default_rng(seed)
+        self.climbers, self.peaks = Climbers(space.rows), space.no_neurons
+        self._key = self.rng.normal(size=self.Z.shape[1] + 1) * 1e-3  # tells peaks of equal height apart
+        X = self.Z[:, :-1]
+        self._cell = cells_of(X, _ROWS_PER_CELL) if len(X) >= FEWEST_ROWS else None
+        if self._cell is not None:  # random starts travel far, which they can do on averaged rows
+            self._scouts = Climbers(Rows.of(cell_means(self._cell, space.design.rows.weight, self.Z)))
         # Random directions are drawn so that the rows look round.
-        X = space.Z[:, :-1]
-        self._mean = X.mean(axis=0)
-        _, spread, V = np.linalg.svd(np.linalg.qr(X - self._mean, mode="r"), full_matrices=False)
-        self._whiten = V / np.maximum(spread, 1e-3 * np.median(spread) + 1e-9 * spread[0] + 1e-150)[:, None]
-        self._colour = V.T * spread
+        _, spread, V = np.linalg.svd(np.linalg.qr(X - X.mean(axis=0), mode="r"), full_matrices=False)
+        floor = 1e-3 * spread[len(spread) // 2] + 1e-9 * spread[0] + 1e-150
+        self._whiten, self._colour = V / np.maximum(spread, floor)[:, None], V.T * spread
 
     def refine(self, dual: Floats, neurons: Floats, lam: float, budget: Budget) -> Priced:
-        return self._climb(dual, neurons, lam, budget, 0)
+        return self.climbers.climb(dual, neurons, lam, 0, budget)
 
     def explore(self, dual: Floats, neurons: Floats, lam: float, budget: Budget) -> Priced:
-        old, old_scores = self._climb(dual, self.peaks, lam, budget, 0)
-        new, new_scores = self._climb(dual, self._starts(neurons), lam, budget, int(_T[4]))
-        found, scores = np.concatenate((old, new)), np.concatenate((old_scores, new_scores))
+        old, old_scores = self.refine(dual, self.peaks, lam, budget)
+        starts, most = self._starts(neurons), 3 * len(neurons) + 50
+        if self._cell is None:
+            new, new_scores = self.climbers.climb(dual, starts, lam, _BOLD_STEPS, budget)
+        else:
+            summed = padded(np.bincount(self._cell, dual[: len(self.Z)]))
+            rough = self._best(*self._scouts.climb(summed, starts, lam, _BOLD_STEPS, budget), lam, most)
+            new, new_scores = self.refine(dual, rough[0], lam, budget)
+        budget.spent += 100_000
+        self.peaks, scores = self._best(
+            np.concatenate((old, new)), np.concatenate((old_scores, new_scores)), lam, most
+        )
+        return self.peaks, scores
+
+    def _best(self, found: Floats, scores: Floats, lam: float, most: int) -> Priced:
+        """The highest peaks, each once."""
         keys = scores / lam + found @ self._key
         order = np.argsort(-keys)
-        order = order[np.diff(keys[order], prepend=np.inf) < -1e-8]
-        order = order[: max(8, np.count_nonzero(scores[order] > _T[3] * lam))][: 3 * len(neurons) + 50]
-        self.peaks = found[order]
-        return self.peaks, scores[order]
+        repeats = np.concatenate(([False], keys[order[:-1]] - keys[order[1:]] < 1e-8))
+        order = order[~repeats]
+        count = min(max(8, np.count_nonzero(scores[order] > _CONTENDER * lam)), most)
+        return found[order[:count]], scores[order[:count]]
 
     def _starts(self, neurons: Floats) -> Floats:
-        """Random hyperplanes through samples, and active neurons tilted and shifted at random."""
-        Z, rng = self.space.Z, self.rng
-        n, p = Z.shape
-        fresh = int(_T[0] * min(p, 16) + _T[2] * len(neurons))
-        count = fresh + int(_T[1] * len(neurons) and _T[1] * len(neurons) + 2 * min(p, 16))
-        starts = np.empty((count, p + 1))
-        starts[:, :-2] = rng.normal(size=(count, len(self._whiten))) @ self._whiten
-        starts[:, -2] = -np.einsum("ij,ij->i", starts[:, :-2], Z[rng.integers(n, size=count), :-1]) / Z[0, -1]
-        starts[:, -1] = np.where(np.arange(count) < fresh // 2, 1, -1)
-        if count > fresh:
-            parents = neurons[np.arange(count - fresh) % len(neurons)]
-            sizes = (
-                row_lengths(parents[:, :-2] @ self._colour)
-                * rng.uniform(0.03, _T[5], count - fresh)
-                / np.sqrt(p)
-            )
-            starts[fresh:, :-1] *= sizes[:, None]
-            starts[fresh:, -1] = 0
-            starts[fresh:] += parents
+        """Random hyperplanes through samples, then good neurons tilted and shifted at random."""
+        (n, p), rng = self.Z.shape, self.rng
+        fresh = 5 * min(p, 16) + len(neurons) // 2
+        parents = np.concatenate((neurons, self.peaks[: 2 * min(p, 16)]))
+        starts = np.zeros((fresh + len(parents), p + 1))
+        slopes = rng.normal(size=(len(starts), len(self._whiten))) @ self._whiten
+        through = self.Z[rng.integers(n, size=len(starts)), :-1]
+        starts[:, :-2], starts[:, -2] = slopes, -np.vecdot(slopes, through) / self.Z[0, -1]
+        starts[: fresh // 2, -1], starts[fresh // 2 : fresh, -1] = 1, -1
+        sizes = row_lengths(parents[:, :-2] @ self._colour) * rng.uniform(0.03, 1, len(parents)) / p**0.5
+        starts[fresh:] = parents + sizes[:, None] * starts[fresh:]
         return starts
-
-    def _climb(self, dual: Floats, starts: Floats, lam: float, budget: Budget, bold_steps: int) -> Priced:
-        neurons, scores = np.array(starts), np.zeros(len(starts))
-        max_steps = 4 * self.space.Z.shape[1] + 10
-        each = self._step_work * max_steps // 4
-
-        def climb(climber: Climber, first: int, last: int) -> int:
-            part = slice(first, last)
-            return climb_all(
-                self.space.rows, climber, dual, neurons[part], scores[part], lam, max_steps, bold_steps
-            )
-
-        at_once = max(2, _SLICE_WORK // each)
-        for first in range(0, len(starts), at_once):
-            count = min(at_once, len(starts) - first)
-            threads = min(budget.threads, count * each // _THREAD_WORK, count)
-            if threads <= 1:
-                steps = climb(self.climbers[0], first, first + count)
-            else:
-                steps = self._share_out(climb, threads, first, count)
-            budget.spent += 10_000 + steps * self._step_work
-            if budget.out_of_time():
-                break
-        return neurons, scores
-
-    def _share_out(
-        self, climb: Callable[[Climber, int, int], int], threads: int, first: int, count: int
-    ) -> int:
-        """Rounds last about a millisecond, less than joblib takes to notice a result, so we keep threads."""
-        if len(self.climbers) < threads:
-            self.climbers += [Climber.for_rows(self.space.rows) for _ in range(threads - len(self.climbers))]
-            self._helpers = ThreadPoolExecutor(threads - 1)
-        edges = [first + count * k // (4 * threads) for k in range(4 * threads + 1)]
-        parts = iter(list(pairwise(edges)))
-
-        def take_parts(climber: Climber) -> int:
-            return sum(climb(climber, *part) for part in parts)
-
-        others = [self._helpers.submit(take_parts, climber) for climber in self.climbers[1:threads]]
-        return take_parts(self.climbers[0]) + sum(other.result() for other in others)
 
 
 @kernel
