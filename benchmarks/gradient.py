@@ -13,10 +13,9 @@ from threadpoolctl import threadpool_limits
 import convexrelu as cr
 
 from . import tables
+from .measure import usual_lam
 
 WIDTH = 200
-LAMS = {"diabetes": 1e-2, "mtcars": 1e-2, "autompg": 1e-2, "mcycle": 1e-4, "co2": 1e-5}
-USUAL_LAM = 1e-3
 
 
 def seconds_to(curves: pd.DataFrame, objective: float) -> float:
@@ -27,7 +26,7 @@ def seconds_to(curves: pd.DataFrame, objective: float) -> float:
 def race(name: str, steps: int) -> float:
     """Print the table's row, and return the rivals' time over ours."""
     X, y = tables.scaled(name)
-    lam = LAMS.get(name, USUAL_LAM)
+    lam = usual_lam(name)
     curves = cr.compare(X, y, lam, widths=WIDTH, seeds=1, steps=steps, prove=False).curves
     ours, rivals = curves[curves["optimizer"] == "convex"], curves[curves["optimizer"] != "convex"]
     best = rivals.loc[rivals["objective"].idxmin()]

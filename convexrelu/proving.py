@@ -42,8 +42,8 @@ class Prover:
     def prove(self, may_resume: bool) -> Attempt | None:
         """Prove the tightest bound within reach. None means that the solver has new neurons to try first."""
         descent, polar = self.descent, self.ladder.polar
-        # A proof that found a missed neuron is a dear way to price. Match its cost with local search first.
-        if may_resume and descent.scout(descent.wasted / 2, self.goal, self.record.budget):
+        # A proof that found a missed neuron is a dear way to price. Do more local search before the next.
+        if may_resume and descent.scout(descent.wasted / 4, self.goal, self.record.budget):
             return None
         if polar.direct_name != "line" and polar.usable() and 0 < polar.full_coarseness < 0.1 * self.lam:
             # Many rows are nearly equal, but not nearly enough. Treating them as equal is quick, and close.

@@ -30,10 +30,11 @@ from .box_frame import Frame
 from .rounding import EPS32
 from .search import DEPTH, MAX_DEPTH, SIGN
 
-FACE, CENTRE = 2, 3
-"""A node is (depth, sign, face, centre..., half...)."""
+FACE, STREAK, CENTRE = 2, 3, 4
+"""A node is (depth, sign, face, its parent's CALM, centre..., half...)."""
 
 START, POSITIVES, NEGATIVES, AXIS, VISITS, CALM = range(6)
+"""VISITS counts the children begun, and CALM the levels in a row at which leaves looked promising."""
 
 
 class Tree(NamedTuple):
@@ -90,6 +91,7 @@ def plant(frame: Frame, tree: Tree, box: Box, node: Floats) -> None:
         tree.listed[q], tree.value[q], tree.radius[q] = i, total(value), total(radius) + 2 * frame.fuzz[i]
         tree.slope[q], tree.on[q] = -tree.value[q] / tree.radius[q], 0
     positives = frame.linear + 1 if forward else n - frame.linear
+    tree.levels[0, CALM] = node[STREAK]
     tree.levels[0, POSITIVES], tree.levels[0, NEGATIVES] = positives, n - positives
 
 
@@ -221,6 +223,7 @@ def write_child(tree: Tree, level: int, side: float, node: Floats, out: Floats) 
     """Describe one half of `level` as a node; `node` is the box at level 1."""
     p, axis = (len(node) - CENTRE) // 2, tree.levels[level, AXIS]
     out[DEPTH], out[SIGN], out[FACE] = node[DEPTH] + level, node[SIGN], node[FACE]
+    out[STREAK] = tree.levels[level, CALM]
     for j in range(p):
         out[CENTRE + j], out[CENTRE + p + j] = tree.centre[level, j], tree.half[level, j]
     out[CENTRE + axis] += side * tree.half[level, axis] / 2

@@ -9,7 +9,7 @@ from ..budget import Budget
 from ..checks import Floats
 from .search import DEPTH, Search
 
-_LEVELS = 60  # about how deep trees go
+_STEPS = 7  # about how many strides hold most of a tree
 
 
 class Estimate(NamedTuple):
@@ -45,9 +45,8 @@ def estimate_work(
         budget.spent += outcome.work
         spent += outcome.work
         total += weight * (outcome.work - outcome.setup)
-        size = int(
-            np.clip(spend * search.stride / _LEVELS * count / (outcome.work + 1), 4, min(8 * count + 8, 4096))
-        )
+        step_work = min(spend / _STEPS, max(2 * spend - spent, 0) / 4)
+        size = int(np.clip(step_work * count / outcome.work, 4, min(8 * count + 8, 4096)))
         level = outcome.left
     return Estimate(total, True)
 

@@ -76,19 +76,22 @@ class Ladder:
     def _start(self, name: str, goal: float) -> Sweep:
         return Sweep(self.polar.search(name, goal), self.polar.threshold(goal), self.budget)
 
-    def _estimate(self, sweep: Sweep, spend: float) -> Estimate:
-        return estimate_work(sweep.search, sweep.open, sweep.threshold, self.budget, spend)
+    def _estimate(self, sweep: Sweep, spend: float, enough: float = math.inf) -> Estimate:
+        return estimate_work(sweep.search, sweep.open, sweep.threshold, self.budget, spend, enough)
 
     def _cheapest(self, sweeps: list[Sweep]) -> tuple[Sweep, Estimate]:
-        """Compare the sweeps by a glance at each, then look closer at the winner if its cost matters."""
-        left = self.budget.left()
-        glances = [self._estimate(sweep, min(SECOND / 40, left / 100)) for sweep in sweeps]
-        needs, sweep = min(
-            zip(glances, sweeps, strict=True), key=lambda pair: (not pair[0].complete, pair[0].work)
-        )
-        if not needs.complete or needs.work > left / 10:
-            needs = self._estimate(sweep, min(left / 100, 3 * SECOND))
-        return sweep, needs
+        """Glance at each sweep, and look closer where that leaves a decision in doubt."""
+        left, best = self.budget.left(), None
+        for sweep in sweeps:
+            enough = best[1].work if best and best[1].complete else math.inf
+            needs = self._estimate(sweep, min(SECOND / 50, left / 100), enough)
+            doubtful = not needs.complete or needs.work > left / 10
+            if doubtful and needs.work < enough:
+                needs = self._estimate(sweep, min(left / 100, enough / 20, 2 * SECOND), enough)
+            if best is None or (needs.complete and needs.work < enough):
+                best = sweep, needs
+        assert best is not None
+        return best
 
     def _record(self, sweep: Sweep) -> None:
         polar = self.polar.proven_by(sweep.threshold)
@@ -107,7 +110,7 @@ class Ladder:
             spend = max(_CONSOLATION * budget.work, work) if budget.seconds is None else math.inf
         while work <= spend and budget.left() > 0 and not last:
             last = spend == math.inf and 10 * work > budget.left()
-            work = 0.85 * budget.left() if last else work
+            work = 1.1 * budget.left() if last else work  # aim high: falling behind costs little
             ceiling = self.polar.threshold(self.best)
             threshold = affordable_threshold(search, search.roots(), full.threshold, ceiling, budget, work)
             if threshold < ceiling:
@@ -135,5 +138,5 @@ class Ladder:
             sweep.expected = sweep.work + needs.work
             if not (needs.complete and needs.work <= left()):
                 sweep.threshold = affordable_threshold(
-                    sweep.search, sweep.open, sweep.threshold, ceiling, self.budget, 0.7 * left()
+                    sweep.search, sweep.open, sweep.threshold, ceiling, self.budget, 0.8 * left()
                 )

@@ -146,7 +146,7 @@ class Polar:
         n, d = self.X.shape
         if len(names) == 2 and (d <= 2 or n > 250):
             return ["boxes"]
-        return names[::-1] if n <= 12 * (d - 2) else names
+        return names[::-1] if n <= 14 * d - 22 else names
 
     def line_peak(self) -> Floats:
         """The best neuron, when there is one feature."""

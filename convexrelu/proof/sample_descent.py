@@ -99,8 +99,8 @@ def _sweep(rows: Rows, node: Node, work: Relaxation, value: float, far: float) -
 
 
 @step
-def close_node(rows: Rows, node: Node, work: Relaxation, threshold: float) -> tuple[bool, int]:
-    """Try to close a node. Returns whether it is closed, and the iterations made."""
+def close_node(rows: Rows, node: Node, work: Relaxation, threshold: float, patience: int) -> tuple[bool, int]:
+    """Try to close a node, for `patience` iterations at least. Returns whether it is closed, and the iterations made."""
     rho, _, _, _, C, V, width = node
     n, goal, far, run = len(rows.by_row), threshold**2 * (1 - 1e-9), 0.0, 0
     for i in range(n):
@@ -116,7 +116,7 @@ def close_node(rows: Rows, node: Node, work: Relaxation, threshold: float) -> tu
                 return True, iteration + 1
         run = run + 1 if iteration > 0 and value <= work.values[(iteration - 1) % 8] else 0
         work.values[iteration % 8] = value
-        if iteration >= 10 and not 10 * (work.values[(iteration - 5) % 8] - value) >= value - goal:
+        if iteration >= patience and not 10 * (work.values[(iteration - 5) % 8] - value) >= value - goal:
             return False, iteration + 1
         momentum = min(0.7, run / (run + 3))
         _extrapolate(C, work.C_before, momentum, width)

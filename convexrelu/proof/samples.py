@@ -23,6 +23,7 @@ from .sample_descent import close_node
 from .search import (
     DEPTH,
     LEFT,
+    SETUP,
     SIGN,
     STUCK,
     TAKEN,
@@ -145,8 +146,10 @@ def _judge(
     if width > 1:
         inner = threshold * data.inner_share
         node = Node(data.rho, sign, state, path.owner[level], C, path.V[level], width)
-        closed, iterations = close_node(data.inner_rows, node, work, inner)
-        ledger.counts[WORK] += (iterations + 1) * (n * (40 + (width + DOUBLES) * (p + 6) // 7) + 40 * width)
+        closed, iterations = close_node(data.inner_rows, node, work, inner, 10 if level else 40)
+        each = n * (40 + (width + DOUBLES) * (p + 6) // 7) + 40 * width
+        ledger.counts[WORK] += (iterations + 1) * each
+        ledger.counts[SETUP] += 0 if level else 2 * iterations * each // 3  # it inherited nothing
         return CLOSED if closed else OPEN
     clear(space.shortest)
     for j in range(n):
@@ -220,7 +223,7 @@ def _explore(
 
 
 class SampleSearch(Search):
-    name, stride = "samples", 1
+    name, stride = "samples", 2
 
     def __init__(self, Z: Floats, rho: Floats, reach: float | None) -> None:
         """`reach` is R when biases are free: only neurons with |b| ≤ R‖w_x‖ then matter.

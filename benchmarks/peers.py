@@ -1,0 +1,88 @@
+"""Our time beside other solvers of the convex program, at equal objective, on one thread.
+
+    python -m benchmarks.peers [--adelie PYTHON]
+
+adelie needs an old numpy, so it runs in its own environment, which is made for the run unless given.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import convexrelu as cr
+
+from . import tables
+from .measure import best_time, header, row, usual_lam, warm_up
+
+ADELIE_CASES = (("topo", 1000), ("airquality", 1000), ("autompg", 300), ("diabetes", 100), ("diabetes", 500))
+
+
+def against_clarabel():
+    header(
+        "Table", "Patterns", "cvxpy + Clarabel, s", "Ours, certified, s", "Ratio", "Its objective / ours − 1"
+    )
+    for name in ("mcycle", "stackloss", "topo"):
+        (X, y), lam = tables.scaled(name), usual_lam(name)
+        patterns = cr.enumerate_patterns(X)  # not on its clock
+
+        def solve(X=X, y=y, lam=lam, patterns=patterns):
+            program = cr.convex_program(X, y, lam, patterns)
+            program.problem.solve("CLARABEL")
+            return program.network()
+
+        theirs, network = best_time(solve)
+        ours, result = best_time(lambda X=X, y=y, lam=lam: cr.fit(X, y, lam, n_jobs=1))
+        assert result.certified
+        row(
+            name,
+            len(patterns),
+            theirs,
+            ours,
+            theirs / ours,
+            result.problem.objective(network) / result.objective - 1,
+        )
+
+
+def against_adelie(python, folder):
+    header("Table", "Patterns", "adelie, s", "Its objective / ours − 1", "Ours to pass it, s", "Ratio")
+    for name, count in ADELIE_CASES:
+        (X, y), lam = tables.scaled(name), usual_lam(name)
+        patterns = cr.sample_patterns(X, count)
+        np.savez(folder / "problem.npz", Z=np.c_[X, np.ones(len(X))], y=y, patterns=patterns, lam=lam)
+        script = Path(__file__).with_name("adelie_fit.py")
+        subprocess.run([python, script, folder / "problem.npz", folder / "result.npz"], check=True)
+        found = np.load(folder / "result.npz")
+        vectors, signs = found["vectors"], np.repeat([1, -1], len(patterns))
+        objective = cr.Problem(X, y, lam).path_norm_objective(
+            cr.Network(vectors[:, :-1], vectors[:, -1], signs)
+        )
+        result = cr.fit(X, y, lam, prove=False, n_jobs=1)
+        ours = min(point.seconds for point in result.history if point.objective <= objective * (1 + 1e-6))
+        theirs = float(found["seconds"])
+        row(name, len(patterns), theirs, objective / result.objective - 1, ours, theirs / ours)
+
+
+def make_adelie_environment(folder):
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "adelie>=1.1", "numpy<2"], check=True)
+    return python
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that can import adelie")
+    python = parser.parse_args().adelie
+    warm_up()
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
+        against_clarabel()
+        against_adelie(python or make_adelie_environment(Path(folder) / "adelie"), Path(folder))
+
+
+if __name__ == "__main__":
+    main()
