@@ -81,7 +81,7 @@ def audit(seed):
     counts[direct.direct_name, "false" if Fraction(direct.direct) ** 2 < truth else "true"] += 1
     if not truth:
         return counts
-    for search in ("boxes", "samples"):
+    for search in ("boxes", "pairs", "samples"):
         for factor in FACTORS:
             claim = math.sqrt(truth) * factor
             if proves(problem, dual, search, claim, claim * (1e-7, 1e-13, 1e-2)[seed // len(KINDS) % 3]):

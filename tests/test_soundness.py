@@ -22,12 +22,12 @@ from convexrelu.proof.sweep import Sweep
 def test_no_search_proves_a_false_polar_bound_and_each_proves_most_true_ones(first):
     counts = sum(map(audit, range(first, first + 90)), Counter())
     assert [key for key in counts if key[1] == "false"] == []
-    for search in ("boxes", "samples"):
+    for search in ("boxes", "pairs", "samples"):
         assert counts[search, "proved 1.000001"] > 0.85 * counts[search, "problems"] > 60
 
 
 @pytest.mark.parametrize(
-    ("n", "d", "search"), [(700, 2, "boxes"), (150, 4, "boxes"), (30, 9, "boxes"), (50, 9, "samples")]
+    ("n", "d", "search"), [(700, 2, "boxes"), (150, 4, "boxes"), (300, 3, "pairs"), (30, 9, "boxes"), (50, 9, "samples")]
 )
 def test_a_search_never_proves_less_than_a_known_neuron_scores(n, d, search):
     """Too large for the exact oracle, but large enough to fill many tiles and lanes."""

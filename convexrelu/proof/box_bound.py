@@ -14,9 +14,9 @@ a moment matrix Y of the worst ξ, improved by a power iteration.
 
 Rounding: this runs in float32, on values scaled so that the right side is 1 at the centre. What cancels
 badly, the linear part, arrives ready from float64. Each entry of C is a sum of at most count + 4 terms,
-each within 28 roundings of exact, and over the box the terms total at most
+each within 36 roundings of exact, and over the box the terms total at most
     size = Σ 2R + 2 Σ_positive q (2R + b)² + `Box.size`,    q = 2k/(b + k)².
-So ξᵀCξ is off by at most γ_{count+32} · size. R is rounded up and is at least 1e-12, which also covers
+So ξᵀCξ is off by at most γ_{count+40} · size. R is rounded up and is at least 1e-12, which also covers
 underflow; an overflow makes `size` infinite. `eliminates` states the error of the last step.
 """
 
@@ -26,6 +26,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import Floats
 from ..compiled.jit import step
 from ..compiled.lanes import SINGLES, load, multiply_add, padded, padded_zeros, store, total, where, zeros_for
 from ..compiled.tiles import combine, moments
@@ -33,7 +34,7 @@ from .rounding import EPS32, SAFE, eliminates
 
 Singles = NDArray[np.float32]
 
-LINEAR, TANGENT, CURVE, BLAME, POSITION = range(5)
+LINEAR, TANGENT, CURVE, BLAME, POSITION, HALF, SIDE, VALUE = range(8)
 _1, _2, _3 = np.arange(1, 4, dtype=np.uint64)  # unsigned indices need no check for wrapping around
 
 _ITERATIONS = 12
@@ -57,16 +58,18 @@ class Box(NamedTuple):
     M: Singles
     product: Singles
     identity: Singles
+    shares: Floats  # how much of each positive, and each negative, sample is left after pairing
+    place: NDArray[np.uint32]  # by sample: where a cut negative one is listed, while pairing; otherwise 0
 
     @classmethod
     def for_samples(cls, n: int) -> "Box":
-        rows = n + 3 * SINGLES
+        rows = 2 * n + 3 * SINGLES
         samples, tiles = padded_zeros(2, rows, SINGLES, dtype=np.float32)
         radius, slope, bend = padded_zeros(3, rows, dtype=np.float32)
         vectors, C, M, product = padded_zeros(4, SINGLES + 1, SINGLES, dtype=np.float32)
         vectors[POSITION] = np.arange(SINGLES)
         identity = padded(np.eye(SINGLES), np.float32)
-        return cls(samples, tiles, radius, slope, bend, vectors, C, M, product, identity)
+        return cls(samples, tiles, radius, slope, bend, vectors, C, M, product, identity, np.ones((2, rows)), np.zeros(n, np.uint32))
 
 
 @step
@@ -200,7 +203,7 @@ def close_box(
         if iteration >= patience and not total(pull) - gain <= -0.04 * (iteration - patience) / _ITERATIONS:
             return False, iteration + 1
         _improve_moments(box, Y, p, face, pull)
-        rounding = SAFE * EPS32 * (stop + 32) * (size + positive_size + negative_size)
+        rounding = SAFE * EPS32 * (stop + 40) * (size + positive_size + negative_size)
         if _closes(box, p, face, _diagonal_of_product(box.C, Y, p), allowance + rounding):
             return True, iteration + 1
     return False, _ITERATIONS

@@ -15,6 +15,7 @@ Rounding:
   numbers below ‖y_i‖₁. `fuzz` bounds all of this for one sample, so a sample whose |centre| exceeds
   range + 2 fuzz truly keeps its sign.
 - Samples that keep their sign are summed into one vector: γ_{n+p} Σ‖y_i‖₁ at the most.
+- A float32 copy of y_i may lose 2⁻¹⁵⁰ an entry to underflow.
 `allowance` is the total of these for one evaluation of the left side.
 """
 
@@ -26,6 +27,7 @@ from numpy.typing import NDArray
 from ..checks import Floats
 from ..compiled.lanes import SINGLES, padded, padded_zeros
 from ..compiled.rows import Rows, row_lengths
+from .pairs import Pairs, match
 from .rounding import gamma
 from .search import MAX_DEPTH
 
@@ -36,10 +38,11 @@ class Frame(NamedTuple):
     """Samples are ordered: those with ρ > 0, then ℓ (a zero row of `rows`), then those with ρ < 0."""
 
     rows: Rows
+    pairs: Pairs
     rho: Floats
     bundle: NDArray[np.int64]  # equal for samples that are nearly equal
     samples: Floats  # y_i
-    singles: NDArray[np.float32]  # y_i again
+    singles: NDArray[np.float32]  # y_i again, then the row of each listed pair
     by_axis: Floats  # y_i as columns
     fuzz: Floats
     scales: Floats
@@ -81,9 +84,10 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
     errors[linear] = gamma(n + p + 4) * sizes.sum()
     lengths = np.abs(samples).sum(axis=1)
     fuzz = errors + gamma(2 * (MAX_DEPTH + p)) * lengths
-    allowance = float(fuzz.sum() + gamma(n + 2 * p + 4) * lengths.sum())
+    allowance = float(fuzz.sum() + gamma(n + 2 * p + 4) * lengths.sum()) + n * 2.0**-140
     return Frame(
         rows=Rows.of(Z),
+        pairs=Pairs.unmatched(n + 1, 0),
         rho=rho,
         bundle=bundle,
         samples=samples,
@@ -96,3 +100,11 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
         allowance=allowance if skew < 0.5 else np.nan,
         shrink=1 - skew - gamma(4 * p),
     )
+
+
+def with_pairs(frame: Frame) -> Frame:
+    """The same frame, and so the same boxes, with neighbours matched."""
+    pairs = match(frame.samples, frame.rho)
+    joint = pairs.shares[..., :1] * frame.samples[:, None] - pairs.shares[..., 1:] * frame.samples[pairs.partner]
+    rows = np.concatenate((frame.samples, *joint.swapaxes(0, 1)))
+    return frame._replace(pairs=pairs, singles=padded(rows, np.float32))

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from ..checks import Floats
@@ -17,17 +18,13 @@ from ..compiled.lanes import (
     SINGLES,
     load,
     multiply_add,
-    narrow,
     padded_zeros,
     store,
     total,
-    where,
     zeros_for,
 )
-from ..compiled.tiles import transpose
-from .box_bound import CURVE, LINEAR, POSITION, TANGENT, Box, Singles
+from .box_bound import Box, Singles
 from .box_frame import Frame
-from .rounding import EPS32
 from .search import DEPTH, MAX_DEPTH, SIGN
 
 FACE, STREAK, CENTRE = 2, 3, 4
@@ -35,6 +32,12 @@ FACE, STREAK, CENTRE = 2, 3, 4
 
 START, POSITIVES, NEGATIVES, AXIS, VISITS, CALM = range(6)
 """VISITS counts the children begun, and CALM the levels in a row at which leaves looked promising."""
+
+
+@register_jitable
+def spare_room(n: int) -> int:
+    """What `box_load` may write past the last level's samples."""
+    return 2 * n + SINGLES
 
 
 class Tree(NamedTuple):
@@ -56,7 +59,7 @@ class Tree(NamedTuple):
 
     @classmethod
     def for_samples(cls, n: int) -> "Tree":
-        levels, room = MAX_DEPTH + 2, max(min(40 * n, 1 << 22), 3 * n) + SINGLES
+        levels, room = MAX_DEPTH + 2, max(min(40 * n, 1 << 22), 3 * n) + spare_room(n)
         centre, half, settled = padded_zeros(3, levels, SINGLES)
         return cls(
             np.zeros((levels, 6), np.int64),
@@ -106,12 +109,8 @@ def _sift(
         i = tree.listed[q]
         move = shift * along[i]
         value, radius = tree.value[q] + move, tree.radius[q] - abs(move)
-        tree.listed[kept], tree.value[kept], tree.radius[kept], tree.slope[kept] = (
-            i,
-            value,
-            radius,
-            tree.slope[q],
-        )
+        tree.listed[kept], tree.slope[kept] = i, tree.slope[q]
+        tree.value[kept], tree.radius[kept] = value, radius
         tree.leaving[gone], tree.leaving_value[gone] = i, value
         keeps_sign = abs(value) >= radius
         kept, gone = kept + np.uint64(not keeps_sign), gone + np.uint64(keeps_sign)
@@ -150,72 +149,6 @@ def descend(frame: Frame, tree: Tree, box: Box, level: int, side: float) -> None
     for j in range(len(frame.scales)):
         unit, row = load(box.identity, j), load(tree.moments, (level - 1, j)) * (0.5 if j == axis else 1.0)
         store(tree.moments, (level, j), multiply_add(row * fade, 1.0 - unit, unit))
-
-
-@step
-def _load_group(
-    frame: Frame,
-    tree: Tree,
-    box: Box,
-    face: int,
-    source: int,
-    count: int,
-    target: int,
-    unit: float,
-    flip: float,
-) -> None:
-    """Write `count` cut samples to the box from row `target` on, scaled by `unit`; `flip` = 1 makes x_f ≥ 0."""
-    half, on_face, position = load(box.M, 0), load(box.identity, face), load(box.vectors, POSITION)
-    for first in range(0, count, SINGLES):
-        at, to, live = source + first, target + first, position < count - first
-        value = narrow(load(tree.value, at) * unit, load(tree.value, at + DOUBLES) * unit)
-        radius = narrow(load(tree.radius, at) * unit, load(tree.radius, at + DOUBLES) * unit)
-        zero = zeros_for(box.radius)
-        side = where((value < 0.0) & (zero + flip > 0.0), zero - 1.0, zero + 1.0)
-        store(box.radius, to, where(live, radius * (1 + 16 * EPS32), zero) + 1e-12)
-        store(box.slope, to, where(live, load(tree.slope, at), zero))
-        store(box.M, 1, side)
-        store(box.M, 2, side * value)
-        filled = min(count - first, SINGLES)
-        for q in range(filled):
-            scaled = load(frame.singles, tree.listed[np.uint64(at + q)]) * half
-            store(box.samples, to + q, multiply_add(scaled, box.M[1, q], box.M[2, q] * on_face))
-        for q in range(filled, SINGLES):
-            store(box.samples, to + q, 0.0)
-        transpose(box.tiles, box.samples, to)
-
-
-@step
-def load_box(frame: Frame, tree: Tree, box: Box, level: int, face: int, limit: float) -> tuple[float, float]:
-    """Fill `box` from `level`, where the right side is limit · ‖s ∘ v‖.
-
-    Returns the factor that makes the right side 1 at the centre, and the size of `box.vectors`.
-    """
-    p, here = len(frame.scales), tree.levels[level]
-    centre, half, settled = tree.centre[level], tree.half[level], tree.settled[level]
-    squares = farthest = at_centre = 0.0
-    for j in range(p):
-        squares += (frame.scales[j] * centre[j]) ** 2
-        farthest += (frame.scales[j] * (abs(centre[j]) + half[j])) ** 2
-        at_centre += settled[j] * centre[j]
-    inverse = 1 / math.sqrt(squares)
-    unit, tilt = inverse / limit, 0.0
-    for j in range(p):
-        tilt += frame.scales[j] ** 2 * abs(centre[j]) * half[j] / squares
-    bend = 1 / (1 + tilt + math.sqrt(farthest) * inverse)  # N/K
-    root, size = math.sqrt(bend), abs(at_centre * unit - 1) + tilt + bend * tilt**2
-    store(box.M, 0, 0.0)
-    for j in range(p):
-        tangent = frame.scales[j] ** 2 * centre[j] * half[j] / squares
-        curve = bend * (frame.scales[j] * half[j]) ** 2 / squares
-        box.vectors[LINEAR, j] = settled[j] * half[j] * unit - tangent
-        box.vectors[TANGENT, j], box.vectors[CURVE, j], box.M[0, j] = root * tangent, curve, half[j] * unit
-        size += abs(settled[j] * half[j] * unit) + curve
-    box.vectors[LINEAR, face] = at_centre * unit - 1
-    start = (here[POSITIVES] + SINGLES - 1) & -SINGLES
-    _load_group(frame, tree, box, face, here[START], here[POSITIVES], 0, unit, 1.0)
-    _load_group(frame, tree, box, face, here[START] + here[POSITIVES], here[NEGATIVES], start, unit, 0.0)
-    return unit, size
 
 
 @step

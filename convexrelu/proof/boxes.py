@@ -13,8 +13,9 @@ from ..compiled.jit import kernel, step
 from ..compiled.lanes import SINGLES, load, store, total, zeros_for
 from ..compiled.linear import add_multiple, clear
 from .box_bound import BLAME, CURVE, LINEAR, TANGENT, Box, close_box
-from .box_frame import Frame, make_frame
+from .box_frame import Frame, make_frame, with_pairs
 from .box_leaves import Leaves, close_by_leaves, count_bundles
+from .box_load import load_box
 from .box_tree import (
     AXIS,
     CALM,
@@ -26,8 +27,8 @@ from .box_tree import (
     VISITS,
     Tree,
     descend,
-    load_box,
     plant,
+    spare_room,
     write_child,
 )
 from .leaf import CLOSED, OPEN, VIOLATED
@@ -47,7 +48,7 @@ def _excess_at_centre(box: Box, face: int, positives: int, negatives: int) -> tu
         term = abs(load(box.tiles, first + face))
         excess += term if first < start else -term
         size += term
-    return total(excess) + box.vectors[LINEAR, face], total(size) * (start + negatives)
+    return total(excess) + box.vectors[LINEAR, face], total(size) * (start + negatives + 8)
 
 
 @step
@@ -75,8 +76,8 @@ def _judge(
 ) -> int:
     """Close the box at `level`, find a violator in it, or leave it OPEN."""
     n, p, face, here = len(frame.rho), len(frame.scales), int(node[FACE]), tree.levels[level]
-    positives, negatives = here[POSITIVES], here[NEGATIVES]
-    unit, size = load_box(frame, tree, box, level, face, 2 * threshold * frame.shrink)
+    positives, unit, size, raised = load_box(frame, tree, box, level, face, 2 * threshold * frame.shrink)
+    negatives = here[NEGATIVES]
     allowance = frame.allowance * unit + 8 * p * EPS
     patience = 4 if level == 1 else 0
     closed, iterations = close_box(
@@ -84,17 +85,16 @@ def _judge(
     )
     cut = positives + negatives
     ledger.counts[WORK] += 300 + 10 * p + 8 * cut + iterations * (150 + 20 * p + cut * (p + 4) // 10)
+    ledger.counts[WORK] += 4 * here[POSITIVES] * frame.pairs.partner.shape[1]
     ledger.counts[VISITED] += 1
     if closed:
         return CLOSED
     for q in range(0, negatives, SINGLES):
-        store(
-            tree.slope,
-            here[START] + positives + q,
-            load(box.slope, ((positives + SINGLES - 1) & -SINGLES) + q),
-        )
+        slopes = load(box.slope, ((positives + SINGLES - 1) & -SINGLES) + q)
+        store(tree.slope, here[START] + here[POSITIVES] + q, slopes)
 
     excess, terms = _excess_at_centre(box, face, positives, negatives)
+    excess -= raised
     if excess > 2 * allowance + 2 * EPS32 * (8 * size + terms) + 2 * (1 - frame.shrink):
         direction = leaves.space.shortest
         clear(direction)
@@ -129,7 +129,7 @@ def _search_below(
     depth: int,
     ledger: Ledger,
 ) -> None:
-    level, side = 1, 0.0
+    level, side, room = 1, 0.0, len(tree.listed) - spare_room(len(frame.rho))
     while level > 0:
         descend(frame, tree, box, level, side)
         verdict = _judge(frame, tree, box, leaves, level, node, threshold, ledger)
@@ -150,7 +150,7 @@ def _search_below(
                 continue
             side = 2.0 * here[VISITS] - 1
             here[VISITS] += 1
-            fits = here[START] + 2 * (here[POSITIVES] + here[NEGATIVES]) + SINGLES <= len(tree.listed)
+            fits = here[START] + 2 * (here[POSITIVES] + here[NEGATIVES]) <= room
             if level < depth and fits and not must_stop(ledger, budget):
                 level += 1
                 break
@@ -200,3 +200,13 @@ class BoxSearch(Search):
         n = len(self.frame.rho)
         scratch = Tree.for_samples(n), Box.for_samples(n), Leaves.for_frame(self.frame)
         _explore(self.frame, *scratch, nodes, threshold, budget, depth, ledger)
+
+
+class PairedBoxSearch(BoxSearch):
+    """Dearer by the box, but with far fewer boxes when the rows lie in clusters."""
+
+    name = "pairs"
+
+    def __init__(self, Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: float) -> None:
+        super().__init__(Z, rho, bundle, threshold)
+        self.frame = with_pairs(self.frame)

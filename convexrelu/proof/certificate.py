@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..checks import Floats, as_count, as_floats, check_choice
 
-SEARCHES = ("none", "line", "boxes", "samples")
+SEARCHES = ("none", "line", "boxes", "pairs", "samples")
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,10 @@ class Estimate(NamedTuple):
     work: float
     complete: bool  # otherwise the tree goes on, and `work` is only what was seen of it
 
+    @property
+    def expected(self) -> float:
+        return self.work if self.complete else math.inf
+
 
 def estimate_work(
     search: Search, nodes: Floats, threshold: float, budget: Budget, spend: float, enough: float = math.inf
@@ -54,11 +58,17 @@ def estimate_work(
 def affordable_threshold(
     search: Search, nodes: Floats, low: float, high: float, budget: Budget, work: float
 ) -> float:
-    """About the least threshold between `low` and `high` at which `nodes` can be closed within `work`."""
-    for _ in range(8):
+    """About the least threshold between `low` and `high` at which `nodes` can be closed within `work`.
+
+    `high` if there is none.
+    """
+
+    def fits(threshold: float) -> bool:
+        return estimate_work(search, nodes, threshold, budget, max(work / 200, 3e6), work).expected <= work
+
+    if not fits(high):
+        return high
+    while high > 1.01 * low:
         middle = math.sqrt(low * high)
-        guess = estimate_work(search, nodes, middle, budget, max(work / 150, 3e6), work)
-        low, high = (low, middle) if guess.complete and guess.work <= work else (middle, high)
-        if high < 1.01 * low:
-            break
+        low, high = (low, middle) if fits(middle) else (middle, high)
     return high

@@ -16,9 +16,11 @@ from ..budget import SECOND, Budget
 from ..checks import Floats
 from .estimate import Estimate, affordable_threshold, estimate_work
 from .polar import Polar
+from .search import Search
 from .sweep import Sweep
 
-_FIRST_TRY = SECOND // 4
+_FIRST_TRY = SECOND // 8
+_WORTH_A_CHOICE = SECOND // 2  # a sweep cheaper than this is not compared with other searches
 _FIRST_RUNG = SECOND // 25
 _CONSOLATION = 0.1  # of a counted budget: the largest rung when the goal is out of reach
 _NONE = np.empty((0, 0))
@@ -57,13 +59,19 @@ class Ladder:
         if not names:
             return Attempt()
         sweep, needs = self._start(names[0], goal), None
-        sweep.advance(min(_FIRST_TRY if len(names) == 1 else _FIRST_TRY / 4, self.budget.left() / 4))
+        sweep.advance(min(_FIRST_TRY, self.budget.left() / 4))
         if not sweep.over:
-            sweep, needs = self._cheapest([sweep, *(self._start(name, goal) for name in names[1:])])
-            fits = needs.complete and needs.work <= 1.2 * self.budget.left()
-            if self.scout(min(needs.work if needs.complete else math.inf, self.budget.left()) / 25):
+            sweeps, needs = [sweep], self._assess(sweep, math.inf)
+            if needs.expected > _WORTH_A_CHOICE:
+                sweeps += [self._start(name, goal) for name in names[1:]]
+            for rival in sweeps[1:]:
+                if (rival_needs := self._assess(rival, needs.expected)).expected < 0.9 * needs.expected:
+                    sweep, needs = rival, rival_needs
+            fits = needs.expected <= 1.2 * self.budget.left()
+            if self.scout(min(needs.expected, self.budget.left()) / 25):
                 return Attempt(violators=_NONE)
-            failed = self._climb(sweep, needs.work / 30 if fits else None)
+            searches = [sweep.search, *(other.search for other in sweeps if other is not sweep)]
+            failed = self._climb(searches, sweep.threshold, needs.work / 30 if fits else None)
             if failed is None and fits:
                 sweep.expected = sweep.work + needs.work
                 self._finish(sweep, math.inf)
@@ -79,19 +87,14 @@ class Ladder:
     def _estimate(self, sweep: Sweep, spend: float, enough: float = math.inf) -> Estimate:
         return estimate_work(sweep.search, sweep.open, sweep.threshold, self.budget, spend, enough)
 
-    def _cheapest(self, sweeps: list[Sweep]) -> tuple[Sweep, Estimate]:
-        """Glance at each sweep, and look closer where that leaves a decision in doubt."""
-        left, best = self.budget.left(), None
-        for sweep in sweeps:
-            enough = best[1].work if best and best[1].complete else math.inf
-            needs = self._estimate(sweep, min(SECOND / 50, left / 100), enough)
-            doubtful = not needs.complete or needs.work > left / 10
-            if doubtful and needs.work < enough:
-                needs = self._estimate(sweep, min(left / 100, enough / 20, 2 * SECOND), enough)
-            if best is None or (needs.complete and needs.work < enough):
-                best = sweep, needs
-        assert best is not None
-        return best
+    def _assess(self, sweep: Sweep, to_beat: float) -> Estimate:
+        """Glance at what a sweep needs, and look closer if that leaves a decision in doubt."""
+        left = self.budget.left()
+        needs = self._estimate(sweep, min(SECOND / 100, left / 100), to_beat)
+        if needs.expected > min(left / 10, _WORTH_A_CHOICE) and needs.work < to_beat:
+            spend = min(left / 100, to_beat / 20, needs.expected / 20, 2 * SECOND)
+            needs = self._estimate(sweep, spend, to_beat)
+        return needs
 
     def _record(self, sweep: Sweep) -> None:
         polar = self.polar.proven_by(sweep.threshold)
@@ -99,29 +102,35 @@ class Ladder:
             self.best = polar
             self.proven(polar, sweep.search.name, sweep.work)
 
-    def _climb(self, full: Sweep, spend: float | None) -> Sweep | None:
-        """Prove easier thresholds than `full`'s, for about `spend`; None means that `full` will not run.
+    def _climb(self, searches: list[Search], floor: float, spend: float | None) -> Sweep | None:
+        """Prove thresholds above `floor`, in rungs of up to `spend`; None if nothing comes after them.
 
         Returns a sweep that failed, if one does.
         """
-        budget, search = self.budget, full.search
-        work, last = float(_FIRST_RUNG), False
+        budget, work, last = self.budget, float(_FIRST_RUNG), False
         if spend is None:
             spend = max(_CONSOLATION * budget.work, work) if budget.seconds is None else math.inf
         while work <= spend and budget.left() > 0 and not last:
             last = spend == math.inf and 10 * work > budget.left()
             work = 1.1 * budget.left() if last else work  # aim high: falling behind costs little
-            ceiling = self.polar.threshold(self.best)
-            threshold = affordable_threshold(search, search.roots(), full.threshold, ceiling, budget, work)
-            if threshold < ceiling:
-                rung = Sweep(search, threshold, budget)
-                rung.expected = work
+            rung = self._best_rung(searches, floor, work)
+            if rung is not None:
                 self._finish(rung, math.inf if last else 2 * work)
                 if rung.failed:
                     return rung
                 self._record(rung)
             work *= 4
         return None
+
+    def _best_rung(self, searches: list[Search], floor: float, work: float) -> Sweep | None:
+        """The sweep with the least threshold that some search should prove within `work`."""
+        rung, ceiling = None, self.polar.threshold(self.best)
+        for search in searches:
+            threshold = affordable_threshold(search, search.roots(), floor, ceiling, self.budget, work)
+            if threshold < ceiling:
+                rung, ceiling = Sweep(search, threshold, self.budget), threshold
+                rung.expected = work
+        return rung
 
     def _finish(self, sweep: Sweep, work: float) -> None:
         """Run a sweep to its end within `work` and the budget, raising its threshold if it falls behind."""
@@ -136,7 +145,7 @@ class Ladder:
                 return
             needs = self._estimate(sweep, max(left() / 100, 3e6))
             sweep.expected = sweep.work + needs.work
-            if not (needs.complete and needs.work <= left()):
+            if needs.expected > left():
                 sweep.threshold = affordable_threshold(
                     sweep.search, sweep.open, sweep.threshold, ceiling, self.budget, 0.8 * left()
                 )

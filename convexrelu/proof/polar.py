@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..checks import Floats
 from ..compiled.rows import row_lengths
 from .box_frame import MAX_ORDER
-from .boxes import BoxSearch
+from .boxes import BoxSearch, PairedBoxSearch
 from .design import Design, longest_row
 from .line import scan_line
 from .rounding import EPS, gamma
@@ -24,6 +24,7 @@ from .search import Search
 
 _UNDERFLOW = 2.0**-200  # more than underflow can lose, once the rows and ρ are scaled to about 1
 _NEAR = 1e-4  # rows this close, relative to their spread, are copies of one another
+_MOST_PAIRED = 20_000  # beyond this, finding neighbours can take longer than the proof
 _SAMPLE_SIZE = 1.2e8  # n²(p + 8) at which one node of the sample search takes about a second
 
 
@@ -138,15 +139,16 @@ class Polar:
         if n == 0 or (d > 4 * MAX_ORDER and n * n * min(n, d) > _SAMPLE_SIZE):  # too large even to simplify
             return []
         n, p = len(self._simplified[0]), self.X.shape[1] + 1
-        return ["boxes"] * (p <= MAX_ORDER) + ["samples"] * (n * n * (p + 8) <= _SAMPLE_SIZE)
+        return ["boxes", "pairs"] * (p <= MAX_ORDER) + ["samples"] * (n * n * (p + 8) <= _SAMPLE_SIZE)
 
     def promising(self) -> list[str]:
         """The searches worth trying, the likeliest to be fast first."""
-        names = self.usable()
+        usable = self.usable()
         n, d = self.X.shape
-        if len(names) == 2 and (d <= 2 or n > 250):
-            return ["boxes"]
-        return names[::-1] if n <= 14 * d - 22 else names
+        if n <= 14 * d - 22:
+            return [name for name in ("samples", "boxes") if name in usable]
+        wanted = {"boxes": True, "pairs": n <= _MOST_PAIRED, "samples": (d > 2 and n <= 250) or d >= MAX_ORDER}
+        return [name for name in usable if wanted[name]]
 
     def line_peak(self) -> Floats:
         """The best neuron, when there is one feature."""
@@ -159,7 +161,7 @@ class Polar:
         Z = np.column_stack((self.X, np.full(len(self.X), self.bias)))
         if name == "samples":
             return SampleSearch(Z, self.rho, None if self.radius is None else longest_row(self.X))
-        return BoxSearch(Z, self.rho, labels, polar / self.unit)
+        return (PairedBoxSearch if name == "pairs" else BoxSearch)(Z, self.rho, labels, polar / self.unit)
 
     def restore(self, neurons: Floats) -> Floats:
         """A search's violators, as neurons of the design."""
