@@ -14,7 +14,7 @@ def _duration(seconds: float) -> str:
 
 
 def _more_work(needs: Estimate | None, options: Options) -> str:
-    if needs is None:
+    if needs is None or needs.work < SECOND:  # then the search is not what used the budget
         option = "effort" if options.time_limit is None else "time_limit"
         return f"A larger {option} or lam, or fewer features, may help."
     cost = f"The full proof would take {'about' if needs.complete else 'over'} {_duration(needs.work / SECOND)} on one core"

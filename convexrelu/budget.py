@@ -34,8 +34,8 @@ class Budget:
         """The share of the budget that is gone."""
         return self.spent / self.work if self.seconds is None else self.elapsed() / self.seconds
 
-    def out_of_time(self) -> bool:
-        return self.seconds is not None and self.elapsed() >= self.seconds
+    def out_of_time(self, overtime: float = 0.0) -> bool:
+        return self.seconds is not None and self.elapsed() >= self.seconds * (1 + overtime)
 
     def left(self) -> float:
         """The work that still fits: under a time limit, at the pace of the latest searches."""

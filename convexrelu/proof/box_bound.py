@@ -200,7 +200,7 @@ def close_box(
         gain, negative_size = _tilt_tangents(box, Y, p, face, start, stop)
         _assemble(box, p, face, positives, start, stop, constant)
         pull = _diagonal_of_product(box.C, Y, p)
-        if iteration >= patience and not total(pull) - gain <= -0.04 * (iteration - patience) / _ITERATIONS:
+        if iteration >= patience and not total(pull) - gain <= -0.025 * (iteration - patience) / _ITERATIONS:
             return False, iteration + 1
         _improve_moments(box, Y, p, face, pull)
         rounding = SAFE * EPS32 * (stop + 40) * (size + positive_size + negative_size)

@@ -59,10 +59,9 @@ def _whitening(Z: Floats, rho: Floats, threshold: float) -> tuple[Floats, Floats
         _, spread, V = np.linalg.svd(np.linalg.qr(Z * np.sqrt(weights / weights.sum())[:, None], mode="r"))
         spread = np.concatenate((spread, np.zeros(len(V) - len(spread))))
         # Along directions where the rows barely vary, ‖w‖ is what a box must resolve.
-        floor = 0.3 * np.mean(spread[1:] ** 2) + (threshold / mass.sum()) ** 2
+        floor = 0.25 * np.mean(spread[1:] ** 2) + (threshold / mass.sum()) ** 2
         scales = 1 / np.sqrt(spread**2 + floor)
         weights = mass / row_lengths(Z @ (V.T * scales))
-    scales[0] *= 0.85
     return np.clip(scales / scales[0], 1, 2.0**50), V
 
 

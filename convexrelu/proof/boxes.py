@@ -13,7 +13,7 @@ from ..compiled.jit import kernel, step
 from ..compiled.lanes import SINGLES, load, store, total, zeros_for
 from ..compiled.linear import add_multiple, clear
 from .box_bound import BLAME, CURVE, LINEAR, TANGENT, Box, close_box
-from .box_frame import Frame, make_frame, with_pairs
+from .box_frame import MAX_ORDER, Frame, make_frame, with_pairs
 from .box_leaves import Leaves, close_by_leaves, count_bundles
 from .box_load import load_box
 from .box_tree import (
@@ -56,8 +56,8 @@ def _choose_axis(tree: Tree, box: Box, level: int, p: int) -> int:
     """The axis that most of the bound's error comes from; −1 if it cannot be halved again."""
     axis, most = -1, -1.0
     for j in range(p):
-        blame = box.vectors[BLAME, j] + 1.6 * (box.vectors[CURVE, j] - box.vectors[TANGENT, j] ** 2)
-        blame += 0.08 * abs(box.vectors[LINEAR, j])
+        blame = box.vectors[BLAME, j] + 1.1 * (box.vectors[CURVE, j] - box.vectors[TANGENT, j] ** 2)
+        blame += 0.04 * abs(box.vectors[LINEAR, j])
         if tree.half[level, j] > 0 and blame > most:
             axis, most = j, blame
     return axis if axis >= 0 and tree.half[level, axis] > _NARROWEST else -1
@@ -182,7 +182,7 @@ def _explore(
 
 
 class BoxSearch(Search):
-    name, stride = "boxes", 3
+    name, stride, glance = "boxes", 4, 2 * MAX_ORDER
 
     def __init__(self, Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: float) -> None:
         """`threshold` is about the least that will be asked for; it only shapes the boxes."""

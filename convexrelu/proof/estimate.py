@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..budget import Budget
+from ..budget import SECOND, Budget
 from ..checks import Floats
 from .search import DEPTH, Search
 
@@ -29,7 +29,7 @@ def estimate_work(
     Takes about `spend`, and stops early once the total passes `enough`.
     """
     rng = np.random.default_rng(0)
-    level, weight, total, spent, size = nodes[:0], 1.0, 0.0, 0, 8
+    level, weight, total, spent, size = nodes[:0], 1.0, 0.0, 0, search.glance
     waiting = nodes[np.argsort(nodes[:, DEPTH], kind="stable")]
     depth = waiting[0, DEPTH]
     while len(level) or len(waiting):
@@ -58,17 +58,17 @@ def estimate_work(
 def affordable_threshold(
     search: Search, nodes: Floats, low: float, high: float, budget: Budget, work: float
 ) -> float:
-    """About the least threshold between `low` and `high` at which `nodes` can be closed within `work`.
-
-    `high` if there is none.
-    """
+    """Roughly the least threshold in (low, high] at which `nodes` can be closed within `work`."""
 
     def fits(threshold: float) -> bool:
-        return estimate_work(search, nodes, threshold, budget, max(work / 200, 3e6), work).expected <= work
+        return estimate_work(search, nodes, threshold, budget, max(work / 3000, 2e6), work).expected <= work
 
-    if not fits(high):
-        return high
-    while high > 1.01 * low:
+    while high > 1.04 * low:
         middle = math.sqrt(low * high)
         low, high = (low, middle) if fits(middle) else (middle, high)
     return high
+
+
+def rescaled(threshold: float, needs: Estimate, work: float) -> float:
+    """The threshold at which what `needs` describes would take `work`: trees shrink like about its −4th power."""
+    return threshold * (max(needs.work, 0.1 * work if needs.complete else 3 * work) / work) ** 0.25

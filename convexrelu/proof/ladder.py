@@ -14,7 +14,7 @@ import numpy as np
 
 from ..budget import SECOND, Budget
 from ..checks import Floats
-from .estimate import Estimate, affordable_threshold, estimate_work
+from .estimate import Estimate, affordable_threshold, estimate_work, rescaled
 from .polar import Polar
 from .search import Search
 from .sweep import Sweep
@@ -23,6 +23,7 @@ _FIRST_TRY = SECOND // 8
 _WORTH_A_CHOICE = SECOND // 2  # a sweep cheaper than this is not compared with other searches
 _FIRST_RUNG = SECOND // 25
 _CONSOLATION = 0.1  # of a counted budget: the largest rung when the goal is out of reach
+_GRACE = 0.06
 _NONE = np.empty((0, 0))
 
 
@@ -68,7 +69,7 @@ class Ladder:
                 if (rival_needs := self._assess(rival, needs.expected)).expected < 0.9 * needs.expected:
                     sweep, needs = rival, rival_needs
             fits = needs.expected <= 1.2 * self.budget.left()
-            if self.scout(min(needs.expected, self.budget.left()) / 25):
+            if self.scout(needs.work / 25 if fits else self.budget.left() / 150):
                 return Attempt(violators=_NONE)
             searches = [sweep.search, *(other.search for other in sweeps if other is not sweep)]
             failed = self._climb(searches, sweep.threshold, needs.work / 30 if fits else None)
@@ -91,7 +92,7 @@ class Ladder:
         """Glance at what a sweep needs, and look closer if that leaves a decision in doubt."""
         left = self.budget.left()
         needs = self._estimate(sweep, min(SECOND / 100, left / 100), to_beat)
-        if needs.expected > min(left / 10, _WORTH_A_CHOICE) and needs.work < to_beat:
+        if needs.expected > min(left / 10, _WORTH_A_CHOICE) and needs.work < min(to_beat, 10 * left):
             spend = min(left / 100, to_beat / 20, needs.expected / 20, 2 * SECOND)
             needs = self._estimate(sweep, spend, to_beat)
         return needs
@@ -111,8 +112,8 @@ class Ladder:
         if spend is None:
             spend = max(_CONSOLATION * budget.work, work) if budget.seconds is None else math.inf
         while work <= spend and budget.left() > 0 and not last:
-            last = spend == math.inf and 10 * work > budget.left()
-            work = 1.1 * budget.left() if last else work  # aim high: falling behind costs little
+            last = spend == math.inf and 25 * work > budget.left()
+            work = budget.left() if last else work
             rung = self._best_rung(searches, floor, work)
             if rung is not None:
                 self._finish(rung, math.inf if last else 2 * work)
@@ -124,13 +125,15 @@ class Ladder:
 
     def _best_rung(self, searches: list[Search], floor: float, work: float) -> Sweep | None:
         """The sweep with the least threshold that some search should prove within `work`."""
-        rung, ceiling = None, self.polar.threshold(self.best)
-        for search in searches:
-            threshold = affordable_threshold(search, search.roots(), floor, ceiling, self.budget, work)
-            if threshold < ceiling:
-                rung, ceiling = Sweep(search, threshold, self.budget), threshold
-                rung.expected = work
-        return rung
+        search, ceiling = searches[0], self.polar.threshold(self.best)
+        threshold = affordable_threshold(search, search.roots(), floor, ceiling, self.budget, work)
+        if work > SECOND:  # worth a closer look, with each search
+            looks = [estimate_work(each, each.roots(), threshold, self.budget, work / 150, 5 * work) for each in searches]
+            best = min(range(len(looks)), key=lambda k: looks[k].expected)
+            search, threshold = searches[best], max(rescaled(threshold, looks[best], work), floor)
+        rung = Sweep(search, threshold, self.budget)
+        rung.expected = work
+        return rung if threshold < ceiling else None
 
     def _finish(self, sweep: Sweep, work: float) -> None:
         """Run a sweep to its end within `work` and the budget, raising its threshold if it falls behind."""
@@ -139,13 +142,13 @@ class Ladder:
         def left() -> float:
             return min(self.budget.left(), stop - self.budget.spent)
 
-        while left() > 0 and sweep.threshold < ceiling:
-            sweep.advance(max(left() / 3, min(left(), _FIRST_RUNG)))
-            if sweep.over or left() <= 0:
+        while sweep.threshold < ceiling and not sweep.over:
+            if left() <= _FIRST_RUNG:  # a sweep that is nearly done is worth running a little over for
+                sweep.advance(max(left(), 0) + _GRACE * sweep.work)
                 return
-            needs = self._estimate(sweep, max(left() / 100, 3e6))
-            sweep.expected = sweep.work + needs.work
-            if needs.expected > left():
-                sweep.threshold = affordable_threshold(
-                    sweep.search, sweep.open, sweep.threshold, ceiling, self.budget, 0.8 * left()
-                )
+            sweep.advance(max(left() / 3, _FIRST_RUNG))
+            if not sweep.over and left() > _FIRST_RUNG:
+                needs = self._estimate(sweep, max(left() / 150, 5e6))
+                sweep.expected = sweep.work + needs.work
+                if needs.expected > left() + _GRACE * sweep.work / 2:
+                    sweep.threshold = rescaled(sweep.threshold, needs, 0.95 * left())

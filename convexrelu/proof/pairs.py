@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..checks import Floats
 from ..compiled.rows import row_lengths
 
-_FARTHEST = 0.35  # between whitened unit rows
+_FARTHEST = 0.25  # between whitened unit rows
 _NEIGHBOURS = 6
 _PLACES = 2
 

@@ -223,7 +223,7 @@ def _explore(
 
 
 class SampleSearch(Search):
-    name, stride = "samples", 2
+    name, stride, glance = "samples", 2, 4
 
     def __init__(self, Z: Floats, rho: Floats, reach: float | None) -> None:
         """`reach` is R when biases are free: only neurons with |b| ≤ R‖w_x‖ then matter.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import Floats
-from ..compiled.jit import step
+from ..compiled.jit import clock, step
 
 DEPTH, SIGN = 0, 1
 MAX_DEPTH = 160
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
     failed: bool  # a violator was found, or rounding keeps a node open
     work: int
     setup: int  # the part of `work` spent on taking up the given nodes
-    visited: int
+    seconds: float
 
 
 @step
@@ -62,6 +62,7 @@ class Search(ABC):
 
     name: str
     stride: int  # the levels that an estimate of the tree takes at a time
+    glance: int  # how many nodes it starts with: all the roots, since they differ widely
     order: int  # the length of w
 
     @abstractmethod
@@ -74,6 +75,7 @@ class Search(ABC):
 
     def run(self, nodes: Floats, threshold: float, budget: int, depth: int = MAX_DEPTH) -> Outcome:
         """Search below `nodes`, in order and depth first, for `depth` levels or until `budget` is spent."""
+        began = clock()
         room = 4 * MAX_DEPTH + (len(nodes) << depth if depth < MAX_DEPTH else 0)
         ledger = Ledger(
             np.empty((room, nodes.shape[1])),
@@ -81,6 +83,6 @@ class Search(ABC):
             np.zeros(7, np.int64),
         )
         self._explore(np.array(nodes, order="C"), float(threshold), int(budget), depth, ledger)
-        taken, left, found, stuck, work, setup, visited = ledger.counts.tolist()
+        taken, left, found, stuck, work, setup, _ = ledger.counts.tolist()
         still_open = np.concatenate((nodes[taken:], ledger.left[:left]))
-        return Outcome(still_open, ledger.violators[:found], found + stuck > 0, work, setup, visited)
+        return Outcome(still_open, ledger.violators[:found], found + stuck > 0, work, setup, clock() - began)

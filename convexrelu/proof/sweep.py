@@ -15,6 +15,7 @@ from ..checks import Floats
 from ..compiled.jit import clock
 from .search import DEPTH, Outcome, Search
 
+_OVERTIME = 0.06  # the share of a time limit by which a sweep may run over, so as not to be wasted
 _TASKS = 32
 _NODES_PER_TASK = 256
 _TASK_WORK = SECOND // 25
@@ -42,7 +43,7 @@ class Sweep:
     def advance(self, work: float) -> None:
         """Search until done, failed or out of time, or until about `work` is spent."""
         stop = self.work + work
-        while not self.over and self.work < stop and not self.budget.out_of_time():
+        while not self.over and self.work < stop and not self.budget.out_of_time(_OVERTIME):
             # The first slice is one task, which is all that a small problem needs.
             tasks = min(_TASKS, len(self.open), int(min(stop - self.work, self.work * 4) // _TASK_WORK) or 1)
             self._wave(tasks, int(min(_TASK_WORK, stop - self.work + 1)))
@@ -55,7 +56,9 @@ class Sweep:
         began = clock()
         outcomes = self._run(hands, task_work)
         work = sum(outcome.work for outcome in outcomes)
-        self.budget.note_pace(work, clock() - began)
+        # A small wave leaves workers idle, which says nothing about the pace of the full ones to come.
+        busy = sum(outcome.seconds for outcome in outcomes) / self.budget.threads
+        self.budget.note_pace(work, clock() - began if tasks == _TASKS else 1.1 * busy)
         self.budget.spent += work
         self.work += work
         self.failed = any(outcome.failed for outcome in outcomes)
@@ -72,7 +75,7 @@ class Sweep:
 
         def tasks() -> Iterator[Any]:
             for hand in hands:
-                if self.budget.out_of_time():
+                if self.budget.out_of_time(_OVERTIME):
                     return
                 yield joblib.delayed(self.search.run)(hand, self.threshold, task_work)
 
