@@ -42,7 +42,7 @@ class Frame(NamedTuple):
     rho: Floats
     bundle: NDArray[np.int64]  # equal for samples that are nearly equal
     samples: Floats  # y_i
-    singles: NDArray[np.float32]  # y_i again, then the row of each listed pair
+    singles: NDArray[np.float32]  # y_i again, then each sample's pair
     by_axis: Floats  # y_i as columns
     fuzz: Floats
     scales: Floats
@@ -86,7 +86,7 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
     allowance = float(fuzz.sum() + gamma(n + 2 * p + 4) * lengths.sum()) + n * 2.0**-140
     return Frame(
         rows=Rows.of(Z),
-        pairs=Pairs.unmatched(n + 1, 0),
+        pairs=Pairs.unmatched(0),
         rho=rho,
         bundle=bundle,
         samples=samples,
@@ -104,6 +104,5 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
 def with_pairs(frame: Frame) -> Frame:
     """The same frame, and so the same boxes, with neighbours matched."""
     pairs = match(frame.samples, frame.rho)
-    joint = pairs.shares[..., :1] * frame.samples[:, None] - pairs.shares[..., 1:] * frame.samples[pairs.partner]
-    rows = np.concatenate((frame.samples, *joint.swapaxes(0, 1)))
-    return frame._replace(pairs=pairs, singles=padded(rows, np.float32))
+    joint = pairs.own[:, None] * frame.samples - pairs.theirs[:, None] * frame.samples[pairs.partner]
+    return frame._replace(pairs=pairs, singles=padded(np.concatenate((frame.samples, joint)), np.float32))

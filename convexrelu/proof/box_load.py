@@ -1,11 +1,10 @@
-"""Fill a `Box` from a level of the tree, pairing off samples that it cuts together.
+"""Fill a `Box` from a level of the tree, pairing off samples where that helps.
 
 The bound's error comes from every cut sample, although near neighbours of opposite sign nearly cancel.
 For a positive t_i and a negative t_j,  α|t_i| − β|t_j| ≤ |αt_i − βt_j|,  so shares α and β of the two can be
-replaced by one small positive sample. That holds for any shares that leave no sample less than nothing.
+replaced by one small positive sample. That holds for any α, β ≤ 1, if each sample has one partner.
 
-Rounding: a pair's row and value are formed in float64 from its parents', and a share below 4e-15 is
-dropped; the frame's `fuzz` has room for both.
+Rounding: a pair's row and value are formed in float64 from its parents', which their `fuzz` has room for.
 """
 
 import math
@@ -58,21 +57,22 @@ def _pair_off(frame: Frame, tree: Tree, box: Box, level: int, unit: float) -> tu
     out = end = middle + np.uint64(here[NEGATIVES])
     for q in range(middle, end):
         box.place[tree.listed[q]], box.shares[1, q - middle] = q, 1.0
-    raised, spare = 0.0, np.uint64(box.shares.shape[1] - 1)
-    for q in range(first, middle):
-        i, value, share = tree.listed[q], tree.value[q], 1.0
-        for k in range(np.uint64(pairs.partner.shape[1])):  # written so that nothing here branches
-            other = np.uint64(box.place[pairs.partner[i, k]])
-            used = other != 0
-            own, theirs = pairs.shares[i, k, 0] * used, pairs.shares[i, k, 1] * used
-            partner_value = tree.value[other]  # any finite value, if unused
-            joint = own * value - theirs * partner_value
-            tree.listed[out], tree.value[out], box.shares[0, out - end] = n + k * n + i, joint, 1.0
-            box.shares[1, other - middle if used else spare] -= theirs
-            raised += abs(joint) - own * abs(value) + theirs * abs(partner_value)
-            share, out = share - own, out + np.uint64(used)
-        tree.listed[out], tree.value[out], box.shares[0, out - end] = i, value, share
-        out += np.uint64(not share <= 4e-15)
+    raised, roundness = 0.0, 2 / len(frame.scales)
+    for q in range(first, middle):  # written so that nothing branches
+        i = tree.listed[q]
+        other = np.uint64(box.place[pairs.partner[i]])
+        own, theirs, value, partner_value = pairs.own[i], pairs.theirs[i], tree.value[q], tree.value[other]
+        joint, spread = own * value - theirs * partner_value, roundness * tree.radius[q] ** 2
+        # Use the pair if, averaged over the box, its bound is about smaller than its parents'.
+        saved = own * math.sqrt(value**2 + spread) - theirs * abs(partner_value)
+        used = np.uint64(other != 0) & np.uint64(saved * abs(saved) > joint**2 + spread * pairs.apart[i])
+        taken = np.float64(np.int64(used))
+        tree.listed[out], tree.value[out], box.shares[0, out - end] = n + i, joint, 1.0
+        box.shares[1, (other - middle) * used] -= theirs * taken
+        raised += (abs(joint) - own * abs(value) + theirs * abs(partner_value)) * taken
+        out += used
+        tree.listed[out], tree.value[out], box.shares[0, out - end] = i, value, 1 - own * taken
+        out += np.uint64(own * taken != 1)
     for q in range(middle, end):
         box.place[tree.listed[q]] = 0
     return np.int64(out - end), raised * unit
@@ -86,7 +86,7 @@ def _load_group(
     half, on_face, zero = load(box.vectors, HALF), load(box.identity, face), zeros_for(box.radius)
     for first in range(0, count, SINGLES):
         at, to, live = source + first, target + first, load(box.vectors, POSITION) < count - first
-        share = np.maximum(zero, narrow(load(shares, first), load(shares, first + DOUBLES)))
+        share = narrow(load(shares, first), load(shares, first + DOUBLES))
         value = narrow(load(tree.value, at) * unit, load(tree.value, at + DOUBLES) * unit)
         store(box.slope, to, where(live, load(tree.slope, at), zero))
         share = where((value < 0.0) & (zero + flip > 0.0), -share, share)
@@ -116,7 +116,7 @@ def load_box(frame: Frame, tree: Tree, box: Box, level: int, face: int, limit: f
     first, positives, negatives = tree.levels[level, START], tree.levels[level, POSITIVES], tree.levels[level, NEGATIVES]
     unit, size = _load_linear_part(frame, tree, box, level, face, limit)
     middle, raised = first + positives, 0.0
-    if frame.pairs.partner.shape[1]:
+    if len(frame.pairs.partner):
         first = middle + negatives
         positives, raised = _pair_off(frame, tree, box, level, unit)
     for group in range(2):

@@ -85,7 +85,7 @@ def _judge(
     )
     cut = positives + negatives
     ledger.counts[WORK] += 300 + 10 * p + 8 * cut + iterations * (150 + 20 * p + cut * (p + 4) // 10)
-    ledger.counts[WORK] += 4 * here[POSITIVES] * frame.pairs.partner.shape[1]
+    ledger.counts[WORK] += 9 * here[POSITIVES] if len(frame.pairs.partner) else 0
     ledger.counts[VISITED] += 1
     if closed:
         return CLOSED
