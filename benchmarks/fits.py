@@ -54,7 +54,7 @@ def variants():
 
 
 def many_rows():
-    sizes = (1000, 10_000, 100_000, 1_000_000)
+    sizes = (100, 1000, 10_000, 100_000)
     header("Certified, s", *(f"n = {n:,}" for n in sizes))
     for d, lam in ((1, 1e-4), (2, 1e-3)):
         row(f"d = {d}, λ = {lam:g}", *(best_time(partial(certified, *smooth(n, d), lam))[0] for n in sizes))

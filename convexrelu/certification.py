@@ -70,18 +70,19 @@ class Judgement:
 
     def __str__(self) -> str:
         best, width = self.best, self.network.width
+        gain, doubt = f"{100 * self.improvement:.3g}%", f"{100 * self.gap:.3g}%"
         summary = {
             "optimal": f"no network is better by more than {best.tol:g} of the objective",
-            "suboptimal": f"a network of width {best.network.width} is better by {100 * self.improvement:.3g}%",
-            "undecided": f"no clearly better network was found, but one could be {100 * self.gap:.3g}% better",
+            "suboptimal": f"a network of width {best.network.width} is better by {gain}",
+            "undecided": f"no clearly better network was found, but one could be {doubt} better",
         }[self.verdict]
         lines = [
             f"Verdict      {self.verdict}: {summary}",
             f"Objective    {self.objective:.9g} at lam = {best.lam:.6g}, width {width}",
-            f"Balanced     {self.balanced_objective:.9g}: imbalance between the layers costs {self.imbalance:.3g}",
+            f"Balanced     {self.balanced_objective:.9g}: the layers' imbalance costs {self.imbalance:.3g}",
             f"Best found   {best.objective:.9g}" + (", certified optimal" if best.certified else ""),
             f"Lower bound  {self.lower_bound:.9g}, a gap of {self.gap:.3g}",
-            "The bound is over all widths: a narrow network may be the best of its size and still fall short.",
+            "The bound is over all widths: a narrow network may be the best of its size, yet fall short.",
         ]
         if self.approximate:
             lines.append(

@@ -86,7 +86,7 @@ def within_range(values: Floats, name: str) -> Floats:
     if np.abs(values).max() > MAX_MAGNITUDE:
         index = tuple(np.argwhere(np.abs(values) > MAX_MAGNITUDE)[0])
         raise ValueError(
-            f"{name} has {values[index]:g} at {_place(index)}, past the limit of {MAX_MAGNITUDE:g}; rescale it"
+            f"{name} has {values[index]:g} at {_place(index)}, past the limit {MAX_MAGNITUDE:g}; rescale it"
         )
     return values
 

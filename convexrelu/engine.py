@@ -32,6 +32,8 @@ class Run:
         self.aim = aim or aim_for(problem, options.tol)
         self.descent = descent or Descent(problem, options.seed)
         self.record.current = lambda: (self.aim.value(self.descent.master), self.descent.master.width)
+        # A proof, or the peaks remembered from the earlier run, make up for exploring less.
+        self._confirmations = 1 if options.prove or descent else _CONFIRMATIONS
         self.needs: Estimate | None = None
         self._listed = False  # whether the network is already chosen, from a list of patterns
 
@@ -109,7 +111,7 @@ class Run:
         """Generate patterns until the proof succeeds or something runs out."""
         descent, prove = self.descent, self.options.prove
         while True:
-            status = descent.converge(self.aim, descent.pricer, self.budget, 1 if prove else _CONFIRMATIONS)
+            status = descent.converge(self.aim, descent.pricer, self.budget, self._confirmations)
             self._keep_network()
             prover = Prover(descent, self.aim, self.record)
             if not prove:

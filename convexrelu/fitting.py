@@ -85,8 +85,8 @@ def _refuse_separable(problem: Problem) -> None:
     best = linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1))
     if best.success and -best.fun > 1e-6:
         raise ValueError(
-            "the classes are linearly separable (ties on the boundary aside), so with skip=True the linear term "
-            "grows without limit and no minimiser exists; use skip=False"
+            "the classes are linearly separable (ties on the boundary aside), so with skip=True the linear "
+            "term grows without limit and no minimiser exists; use skip=False"
         )
 
 

@@ -134,17 +134,22 @@ class Problem:
     @cached_property
     def distinct(self) -> Distinct:
         """Equal rows merged. The solver and the proof see only this, so row order never matters."""
-        kept = np.flatnonzero(self.weights)
+        kept = np.flatnonzero(self.weights > 1e-300)
         order = kept[np.lexsort((self.y[kept], *self.X[kept].T[::-1]))]
-        X, y, weights = self.X[order], self.y[order], self.weights[order]
+        X, y, weights = self.X[order], self.y[order], np.ones(len(order))
+        if (
+            self.sample_weight is not None
+        ):  # not yet normalised, so that whole weights equal repeats to the bit
+            weights = np.ldexp(self.sample_weight[order], -math.frexp(self.sample_weight.max())[1])
         is_first = np.concatenate(([True], (X[1:] != X[:-1]).any(axis=1)))
         first, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
         weight = np.add.reduceat(weights, first)
-        # Copies with one target sum the same numbers twice, up to its sign, when it is ±1: they stay ±1.
         target = np.add.reduceat(weights * y, first) / weight
-        target = np.clip(target, y[first], np.maximum.reduceat(y, first))
+        target = np.clip(target, y[first], np.maximum.reduceat(y, first))  # exact when the copies agree
         spread = np.add.reduceat(weights * (y - target[group]) ** 2, first) / weight
-        return Distinct(X[first], target, weight, spread, np.bincount(group).astype(float))
+        return Distinct(
+            X[first], target, weight / math.fsum(weight.tolist()), spread, np.bincount(group).astype(float)
+        )
 
     def data_loss(self, network: Network) -> float:
         """L, the weighted mean loss."""

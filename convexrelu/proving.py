@@ -32,7 +32,7 @@ class Prover:
         design, budget = self.descent.design, self.record.budget
 
         def proven(polar: float, search: str, work: int) -> None:
-            claim = polar * (1 + max(_SLACK_SHARE * self.allowance, 1e-14))
+            claim = polar * (1 + _SLACK_SHARE * self.allowance)
             self.record.offer_certificate(design, Certificate(self.dual, claim, search, work, coarseness))
 
         polar = Polar(design, self.dual, coarseness)

@@ -66,11 +66,8 @@ class Record:
     def close(self, status: Status, advice: Callable[[float], str]) -> Fit:
         """The result. `advice` words the reason for a gap."""
         problem = self.problem
-        if (
-            self.best is None
-            or not self.best[0] < problem.zero_loss
-            and problem.settings.kind != "interpolation"
-        ):
+        has_loss = problem.settings.kind != "interpolation"
+        if self.best is None or (has_loss and not self.best[0] < problem.zero_loss):
             self.offer_network(Network(np.zeros((0, problem.X.shape[1])), [], []))
         assert self.best is not None
         (objective, network), (bound, certificate) = self.best, self.proof

@@ -27,7 +27,8 @@ def test_no_search_proves_a_false_polar_bound_and_each_proves_most_true_ones(fir
 
 
 @pytest.mark.parametrize(
-    ("n", "d", "search"), [(700, 2, "boxes"), (150, 4, "boxes"), (300, 3, "pairs"), (30, 9, "boxes"), (50, 9, "samples")]
+    ("n", "d", "search"),
+    [(700, 2, "boxes"), (150, 4, "boxes"), (300, 3, "pairs"), (30, 9, "boxes"), (50, 9, "samples")],
 )
 def test_a_search_never_proves_less_than_a_known_neuron_scores(n, d, search):
     """Too large for the exact oracle, but large enough to fill many tiles and lanes."""

@@ -22,6 +22,9 @@ from numba.extending import lower_builtin, models, register_model
 
 intrinsic: Any = numba.extending.intrinsic
 
+signed: Any = np.int64  # casts for kernels, where the results are plain integers
+unsigned: Any = np.uint64  # an unsigned index needs no check for wrapping around
+
 DOUBLES = 8
 SINGLES = 16
 _INT = ir.IntType(32)
@@ -209,7 +212,7 @@ def narrow(typing: Any, low: Any, high: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.fptrunc(
-            shuffle(builder, *values, range(SINGLES)), ir.VectorType(ir.FloatType(), SINGLES)
+            shuffle(builder, values[0], values[1], range(SINGLES)), ir.VectorType(ir.FloatType(), SINGLES)
         )
 
     return Lanes(types.float32, SINGLES)(low, high), emit

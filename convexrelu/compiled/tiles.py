@@ -75,7 +75,7 @@ def combine(out: Any, weights: Any, rows: Any, first: int, order: int) -> None:
 def moments(
     typing: Any, out: Any, rows: Any, first_weights: Any, second_weights: Any, count: Any, order: Any
 ) -> Any:
-    """Over the first `count` rows x: out[:order] = Σ second_weight · x xᵀ, and out[16] = Σ first_weight · x."""
+    """Over `count` rows x: out[:order] = Σ second_weight · x xᵀ, and out[16] = Σ first_weight · x."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target, source, first, second, length, height = _arrays(context, builder, signature, values)

@@ -17,6 +17,7 @@ from .linear import (
     append_column,
     dot,
     inner_products,
+    project_out,
     qr_storage,
     remove_column,
     set_multiple,
@@ -115,4 +116,5 @@ def shorten(rows: Rows, space: Zonotope, enough: float) -> int:
         set_multiple(space.Q[k], 1.0, rows.by_row[i])
         if append_column(space.Q, space.R, k, space.change) > 0:
             k = _settle(rows, space, k + 1)
+    project_out(e, space.Q, k, space.change)  # e cancels badly; as a direction it must lie on its hyperplanes
     return passes

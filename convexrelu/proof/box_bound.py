@@ -28,7 +28,18 @@ from numpy.typing import NDArray
 
 from ..checks import Floats
 from ..compiled.jit import step
-from ..compiled.lanes import SINGLES, load, multiply_add, padded, padded_zeros, store, total, where, zeros_for
+from ..compiled.lanes import (
+    SINGLES,
+    load,
+    multiply_add,
+    padded,
+    padded_zeros,
+    store,
+    total,
+    unsigned,
+    where,
+    zeros_for,
+)
 from ..compiled.tiles import combine, moments
 from .rounding import EPS32, SAFE, eliminates
 
@@ -69,7 +80,20 @@ class Box(NamedTuple):
         vectors, C, M, product = padded_zeros(4, SINGLES + 1, SINGLES, dtype=np.float32)
         vectors[POSITION] = np.arange(SINGLES)
         identity = padded(np.eye(SINGLES), np.float32)
-        return cls(samples, tiles, radius, slope, bend, vectors, C, M, product, identity, np.ones((2, rows)), np.zeros(n, np.uint32))
+        return cls(
+            samples,
+            tiles,
+            radius,
+            slope,
+            bend,
+            vectors,
+            C,
+            M,
+            product,
+            identity,
+            np.ones((2, rows)),
+            np.zeros(n, np.uint32),
+        )
 
 
 @step
@@ -116,7 +140,7 @@ def _assemble(box: Box, p: int, face: int, positives: int, start: int, stop: int
     moments(C, samples, slope, box.bend, positives, p)
     one, two, three, four, blame = load(C, SINGLES), zeros_for(C), zeros_for(C), zeros_for(C), zeros_for(C)
     for first in range(start, stop, 4):
-        i = np.uint64(first)
+        i = unsigned(first)
         one = multiply_add(slope[i], load(samples, i), one)
         two = multiply_add(slope[i + _1], load(samples, i + _1), two)
         three = multiply_add(slope[i + _2], load(samples, i + _2), three)

@@ -19,6 +19,7 @@ Rounding:
 `allowance` is the total of these for one evaluation of the left side.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,9 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
     n, p = Z.shape
     scales, V = _whitening(Z, rho, threshold)
     skew = float(np.abs(V @ V.T - np.eye(p)).sum()) + p * gamma(2 * p * p)
-    order, linear = np.lexsort((bundle, rho < 0)), int(np.count_nonzero(rho > 0))
+    # Rows come sorted by their first feature. In strips of them, a hyperplane cuts runs that lie together.
+    strip = np.arange(n) // max(2000, 4 * math.isqrt(n))
+    order, linear = np.lexsort((bundle, strip, rho < 0)), int(np.count_nonzero(rho > 0))
     order = np.concatenate((order[:linear], [0], order[linear:]))
     Z, rho, bundle = Z[order], rho[order], bundle[order]
     Z[linear], rho[linear], bundle[linear] = 0, 0, -1

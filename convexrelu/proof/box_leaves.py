@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled.jit import step
+from ..compiled.lanes import signed, unsigned
 from ..compiled.linear import add_multiple, clear
 from ..compiled.zonotope import Zonotope
 from .box_frame import Frame
@@ -82,8 +83,8 @@ def _list_choices(frame: Frame, tree: Tree, leaves: Leaves, level: int, most: in
         above = below = 0
         for r in range(q):
             if frame.bundle[cut[r]] == frame.bundle[cut[q]]:
-                above |= np.int64(_exceeds(frame, tree, level, cut[r], cut[q])) << r
-                below |= np.int64(_exceeds(frame, tree, level, cut[q], cut[r])) << r
+                above |= signed(_exceeds(frame, tree, level, cut[r], cut[q])) << r
+                below |= signed(_exceeds(frame, tree, level, cut[q], cut[r])) << r
         for c in range(count):
             if choices[c] & below:
                 choices[c] |= 1 << q
@@ -97,10 +98,10 @@ def _list_choices(frame: Frame, tree: Tree, leaves: Leaves, level: int, most: in
 
 @step
 def _slot(leaves: Leaves) -> int:
-    mixed = np.uint64(0)
+    mixed = unsigned(0)
     for word in range(len(leaves.words)):
-        mixed = (mixed ^ leaves.words[word] ^ (mixed >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
-    return np.int64(((mixed >> np.uint64(32)) * np.uint64(len(leaves.known))) >> np.uint64(32))
+        mixed = (mixed ^ leaves.words[word] ^ (mixed >> unsigned(29))) * unsigned(0x9E3779B97F4A7C15)
+    return signed(((mixed >> unsigned(32)) * unsigned(len(leaves.known))) >> unsigned(32))
 
 
 @step
@@ -119,10 +120,10 @@ def close_by_leaves(
         reverse = np.uint8(tree.on[frame.linear] != (sign > 0))  # the frame holds the ℓ of +ρ
         for word in range(len(words)):
             words[word] = 0
-        for i in range(np.uint64(first), np.uint64(last)):
+        for i in range(unsigned(first), unsigned(last)):
             on[i] = tree.on[i] ^ reverse
         slot = _slot(leaves)
-        verdict = np.int64(leaves.verdicts[slot] * sign)
+        verdict = signed(leaves.verdicts[slot] * sign)
         for word in range(len(words)):
             verdict = verdict if leaves.known[slot, word] == words[word] else 0
         work += 20 + n // 3

@@ -13,7 +13,18 @@ import numpy as np
 
 from ..checks import Floats
 from ..compiled.jit import step
-from ..compiled.lanes import DOUBLES, SINGLES, load, multiply_add, narrow, store, total, where, zeros_for
+from ..compiled.lanes import (
+    DOUBLES,
+    SINGLES,
+    load,
+    multiply_add,
+    narrow,
+    signed,
+    store,
+    unsigned,
+    where,
+    zeros_for,
+)
 from ..compiled.tiles import transpose
 from .box_bound import CURVE, HALF, LINEAR, POSITION, SIDE, TANGENT, VALUE, Box
 from .box_frame import Frame
@@ -22,7 +33,9 @@ from .rounding import EPS32
 
 
 @step
-def _load_linear_part(frame: Frame, tree: Tree, box: Box, level: int, face: int, limit: float) -> tuple[float, float]:
+def _load_linear_part(
+    frame: Frame, tree: Tree, box: Box, level: int, face: int, limit: float
+) -> tuple[float, float]:
     """The settled samples and the norm. Returns the factor that scales the box, and their size."""
     p, centre, half, settled = len(frame.scales), tree.centre[level], tree.half[level], tree.settled[level]
     squares = farthest = at_centre = tilt = 0.0
@@ -52,35 +65,44 @@ def _pair_off(frame: Frame, tree: Tree, box: Box, level: int, unit: float) -> tu
     Returns how many are listed, and by how much the pairs raise the left side at the centre.
     """
     pairs, here = frame.pairs, tree.levels[level]
-    first, n = np.uint64(here[START]), np.uint64(len(frame.rho))
-    middle = first + np.uint64(here[POSITIVES])
-    out = end = middle + np.uint64(here[NEGATIVES])
+    first, n = unsigned(here[START]), unsigned(len(frame.rho))
+    middle = first + unsigned(here[POSITIVES])
+    out = end = middle + unsigned(here[NEGATIVES])
     for q in range(middle, end):
         box.place[tree.listed[q]], box.shares[1, q - middle] = q, 1.0
     raised, roundness = 0.0, 2 / len(frame.scales)
     for q in range(first, middle):  # written so that nothing branches
         i = tree.listed[q]
-        other = np.uint64(box.place[pairs.partner[i]])
+        other = unsigned(box.place[pairs.partner[i]])
         own, theirs, value, partner_value = pairs.own[i], pairs.theirs[i], tree.value[q], tree.value[other]
         joint, spread = own * value - theirs * partner_value, roundness * tree.radius[q] ** 2
         # Use the pair if, averaged over the box, its bound is about smaller than its parents'.
         saved = own * math.sqrt(value**2 + spread) - theirs * abs(partner_value)
-        used = np.uint64(other != 0) & np.uint64(saved * abs(saved) > joint**2 + spread * pairs.apart[i])
-        taken = np.float64(np.int64(used))
+        used = unsigned(other != 0) & unsigned(saved * abs(saved) > joint**2 + spread * pairs.apart[i])
+        taken = np.float64(signed(used))
         tree.listed[out], tree.value[out], box.shares[0, out - end] = n + i, joint, 1.0
         box.shares[1, (other - middle) * used] -= theirs * taken
         raised += (abs(joint) - own * abs(value) + theirs * abs(partner_value)) * taken
         out += used
         tree.listed[out], tree.value[out], box.shares[0, out - end] = i, value, 1 - own * taken
-        out += np.uint64(own * taken != 1)
+        out += unsigned(own * taken != 1)
     for q in range(middle, end):
         box.place[tree.listed[q]] = 0
-    return np.int64(out - end), raised * unit
+    return signed(out - end), raised * unit
 
 
 @step
 def _load_group(
-    frame: Frame, tree: Tree, box: Box, face: int, source: int, count: int, target: int, shares: Floats, unit: float, flip: float
+    frame: Frame,
+    tree: Tree,
+    box: Box,
+    face: int,
+    source: int,
+    count: int,
+    target: int,
+    shares: Floats,
+    unit: float,
+    flip: float,
 ) -> None:
     """Write `count` listed samples to the box from row `target` on. `flip` = 1 makes x_f ≥ 0."""
     half, on_face, zero = load(box.vectors, HALF), load(box.identity, face), zeros_for(box.radius)
@@ -94,8 +116,12 @@ def _load_group(
         store(box.vectors, VALUE, share * value)
         filled = min(count - first, SINGLES)
         for q in range(filled):
-            scaled = load(frame.singles, tree.listed[np.uint64(at + q)]) * half
-            store(box.samples, to + q, multiply_add(scaled, box.vectors[SIDE, q], box.vectors[VALUE, q] * on_face))
+            scaled = load(frame.singles, tree.listed[unsigned(at + q)]) * half
+            store(
+                box.samples,
+                to + q,
+                multiply_add(scaled, box.vectors[SIDE, q], box.vectors[VALUE, q] * on_face),
+            )
         for q in range(filled, SINGLES):
             store(box.samples, to + q, 0.0)
         transpose(box.tiles, box.samples, to)
@@ -107,19 +133,27 @@ def _load_group(
 
 
 @step
-def load_box(frame: Frame, tree: Tree, box: Box, level: int, face: int, limit: float) -> tuple[int, float, float, float]:
+def load_box(
+    frame: Frame, tree: Tree, box: Box, level: int, face: int, limit: float
+) -> tuple[int, float, float, float]:
     """Fill `box` from `level`, where the right side is limit · ‖s ∘ v‖.
 
     Returns the number of positive samples, the factor that makes the right side 1 at the centre, the size
     of the linear part, and what pairs add at the centre.
     """
-    first, positives, negatives = tree.levels[level, START], tree.levels[level, POSITIVES], tree.levels[level, NEGATIVES]
+    first, positives, negatives = (
+        tree.levels[level, START],
+        tree.levels[level, POSITIVES],
+        tree.levels[level, NEGATIVES],
+    )
     unit, size = _load_linear_part(frame, tree, box, level, face, limit)
     middle, raised = first + positives, 0.0
     if len(frame.pairs.partner):
         first = middle + negatives
         positives, raised = _pair_off(frame, tree, box, level, unit)
     for group in range(2):
-        source, count, target = (middle, negatives, (positives + SINGLES - 1) & -SINGLES) if group else (first, positives, 0)
+        source, count, target = (
+            (middle, negatives, (positives + SINGLES - 1) & -SINGLES) if group else (first, positives, 0)
+        )
         _load_group(frame, tree, box, face, source, count, target, box.shares[group], unit, 1.0 - group)
     return positives, unit, size, raised

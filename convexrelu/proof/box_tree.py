@@ -19,8 +19,10 @@ from ..compiled.lanes import (
     load,
     multiply_add,
     padded_zeros,
+    signed,
     store,
     total,
+    unsigned,
     zeros_for,
 )
 from .box_bound import Box, Singles
@@ -104,8 +106,8 @@ def _sift(
 ) -> int:
     """Carry one group of the parent's samples down to `level`. Returns how many it still cuts."""
     along = frame.by_axis[tree.levels[level - 1, AXIS]]
-    kept, gone = np.uint64(target), np.uint64(0)
-    for q in range(np.uint64(source), np.uint64(source + count)):
+    kept, gone = unsigned(target), unsigned(0)
+    for q in range(unsigned(source), unsigned(source + count)):
         i = tree.listed[q]
         move = shift * along[i]
         value, radius = tree.value[q] + move, tree.radius[q] - abs(move)
@@ -113,7 +115,7 @@ def _sift(
         tree.value[kept], tree.radius[kept] = value, radius
         tree.leaving[gone], tree.leaving_value[gone] = i, value
         keeps_sign = abs(value) >= radius
-        kept, gone = kept + np.uint64(not keeps_sign), gone + np.uint64(keeps_sign)
+        kept, gone = kept + unsigned(not keeps_sign), gone + unsigned(keeps_sign)
     for j in range(0, len(frame.scales), DOUBLES):
         settled = load(tree.settled, (level, j))
         for q in range(gone):
@@ -121,7 +123,7 @@ def _sift(
             settled = multiply_add(weight * side, load(frame.samples, (i, j)), settled)
             tree.on[i] = side > 0
         store(tree.settled, (level, j), settled)
-    return np.int64(kept) - target
+    return signed(kept) - target
 
 
 @step

@@ -8,6 +8,7 @@ children cover their parent exactly.
 import numpy as np
 from numpy.typing import NDArray
 
+from ..budget import SECOND
 from ..checks import Floats
 from ..compiled.jit import kernel, step
 from ..compiled.lanes import SINGLES, load, store, total, zeros_for
@@ -188,6 +189,7 @@ class BoxSearch(Search):
         """`threshold` is about the least that will be asked for; it only shapes the boxes."""
         self.order = Z.shape[1]
         self.frame = make_frame(Z, rho, bundle, threshold)
+        self.task_work = int(np.clip(1000 * len(Z), self.task_work, SECOND // 4))  # starting costs O(n)
 
     def roots(self) -> Floats:
         p = self.order

@@ -27,7 +27,7 @@ def longest_row(X: Floats) -> float:
 class Design:
     def __init__(self, problem: Problem) -> None:
         settings, self.rows, self.loss = problem.settings, problem.distinct, problem.loss
-        n, d = self.rows.X.shape
+        n = len(self.rows.X)
         self.free_biases = settings.free_biases
         self.centre = (self.rows.X.min(axis=0) + self.rows.X.max(axis=0)) / 2
         centred = self.rows.X - self.centre  # each entry is within one rounding of exact

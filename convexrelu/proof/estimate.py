@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..budget import SECOND, Budget
+from ..budget import Budget
 from ..checks import Floats
 from .search import DEPTH, Search
 
@@ -70,5 +70,5 @@ def affordable_threshold(
 
 
 def rescaled(threshold: float, needs: Estimate, work: float) -> float:
-    """The threshold at which what `needs` describes would take `work`: trees shrink like about its −4th power."""
+    """Where the tree that `needs` describes would take `work`: trees go roughly as threshold⁻⁴."""
     return threshold * (max(needs.work, 0.1 * work if needs.complete else 3 * work) / work) ** 0.25

@@ -128,7 +128,10 @@ class Ladder:
         search, ceiling = searches[0], self.polar.threshold(self.best)
         threshold = affordable_threshold(search, search.roots(), floor, ceiling, self.budget, work)
         if work > SECOND:  # worth a closer look, with each search
-            looks = [estimate_work(each, each.roots(), threshold, self.budget, work / 150, 5 * work) for each in searches]
+            looks = [
+                estimate_work(each, each.roots(), threshold, self.budget, work / 150, 5 * work)
+                for each in searches
+            ]
             best = min(range(len(looks)), key=lambda k: looks[k].expected)
             search, threshold = searches[best], max(rescaled(threshold, looks[best], work), floor)
         rung = Sweep(search, threshold, self.budget)

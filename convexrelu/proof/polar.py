@@ -51,7 +51,7 @@ class Polar:
         self.stretch, self.charge = 1.0, _UNDERFLOW
         self.features: Floats | None = None  # maps the searched features back, if they were changed
         self.full_coarseness = 0.0
-        """Once simplified: the coarseness that would merge all copies, if that would remove many more rows."""
+        """Once simplified: the coarseness that would merge all copies, if many rows would then go."""
         self._spare = coarseness / self.unit if self.unit else 0.0
         if self.radius is not None:
             self.charge += 2 * EPS * self.radius  # centring rounded the rows, and Σ|ρ| < 1
@@ -147,7 +147,11 @@ class Polar:
         n, d = self.X.shape
         if n <= 14 * d - 22:
             return [name for name in ("samples", "boxes") if name in usable]
-        wanted = {"boxes": True, "pairs": n <= _MOST_PAIRED, "samples": (d > 2 and n <= 250) or d >= MAX_ORDER}
+        wanted = {
+            "boxes": True,
+            "pairs": n <= _MOST_PAIRED,
+            "samples": (d > 2 and n <= 250) or d >= MAX_ORDER,
+        }
         return [name for name in usable if wanted[name]]
 
     def line_peak(self) -> Floats:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..budget import SECOND
 from ..checks import Floats
 from ..compiled.jit import clock, step
 
@@ -63,6 +64,7 @@ class Search(ABC):
     name: str
     stride: int  # the levels that an estimate of the tree takes at a time
     glance: int  # how many nodes it starts with: all the roots, since they differ widely
+    task_work: int = SECOND // 25  # how long to run at a time
     order: int  # the length of w
 
     @abstractmethod

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..budget import SECOND, Budget
+from ..budget import Budget
 from ..checks import Floats
 from ..compiled.jit import clock
 from .search import DEPTH, Outcome, Search
@@ -18,7 +18,6 @@ from .search import DEPTH, Outcome, Search
 _OVERTIME = 0.06  # the share of a time limit by which a sweep may run over, so as not to be wasted
 _TASKS = 32
 _NODES_PER_TASK = 256
-_TASK_WORK = SECOND // 25
 
 
 class Sweep:
@@ -45,8 +44,9 @@ class Sweep:
         stop = self.work + work
         while not self.over and self.work < stop and not self.budget.out_of_time(_OVERTIME):
             # The first slice is one task, which is all that a small problem needs.
-            tasks = min(_TASKS, len(self.open), int(min(stop - self.work, self.work * 4) // _TASK_WORK) or 1)
-            self._wave(tasks, int(min(_TASK_WORK, stop - self.work + 1)))
+            left, each = stop - self.work, self.search.task_work
+            tasks = min(_TASKS, len(self.open), int(min(left, 4 * self.work) // each) or 1)
+            self._wave(tasks, int(min(each, left + 1)))
             self.budget.report(min(self.work / self.expected, 0.99))
 
     def _wave(self, tasks: int, task_work: int) -> None:

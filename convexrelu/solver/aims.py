@@ -10,6 +10,8 @@ from ..network import Network
 from ..problem import GAP_FLOOR, Problem
 from .master import Master
 
+_LEAST_ALLOWANCE = 1e-12  # scores are not more accurate than this
+
 
 class Aim:
     """The penalised problem: λ is given."""
@@ -34,7 +36,7 @@ class Aim:
         gap = self.tol * max(master.objective, GAP_FLOOR * self.problem.zero_loss)
         slope, curvature = master.lam * master.kappa, master.energy * (1 if master.loss.quadratic else 2)
         divisor = slope + math.hypot(slope, 2 * math.sqrt(curvature) * math.sqrt(gap))
-        return min(2 * gap / divisor, 0.5) if divisor > 0 else 0.5
+        return min(max(2 * gap / divisor, _LEAST_ALLOWANCE), 0.5) if divisor > 0 else 0.5
 
     def finish(self, network: Network) -> Network:
         return network
@@ -73,7 +75,7 @@ class Steered(Aim):
         return True
 
     def allowance(self, master: Master) -> float:
-        return self.tol
+        return max(self.tol, _LEAST_ALLOWANCE)
 
 
 class Constrained(Steered):
@@ -91,15 +93,15 @@ class Constrained(Steered):
         if self.interpolates(
             master
         ):  # the loss cannot fall further; it is the path norm that should be least
-            return self.tol
-        return self.tol * min(1.0, master.smooth_part / (master.lam * self.max_norm))
+            return super().allowance(master)
+        return max(self.tol * min(1.0, master.smooth_part / master.lam / self.max_norm), _LEAST_ALLOWANCE)
 
     def finish(self, network: Network) -> Network:
         """Shrink the network into the constraint, which the root finder meets only up to rounding."""
         ratio = self.max_norm * (1 - 1e-13) / (self.problem.path_norm(network) or self.max_norm)
         root = math.sqrt(min(ratio, 1.0))
-        parts = (network.hidden, network.bias, network.output)
-        return Network(*(part * root for part in parts), intercept=network.intercept, linear=network.linear)
+        hidden, bias, output = network.hidden * root, network.bias * root, network.output * root
+        return Network(hidden, bias, output, network.intercept, network.linear)
 
 
 class Interpolating(Steered):

@@ -21,6 +21,7 @@ from ..compiled.lanes import (
     lowest_bit,
     multiply_add,
     padded_zeros,
+    signed,
     store,
     total,
     where,
@@ -126,7 +127,7 @@ def _release(rows: Rows, me: Climber, k: int) -> bool:
             worst, out, side = abs(share - 0.5) - 0.5, s, 1.0 if share > 0.5 else -1.0
     if out < 0:
         return False
-    _move(rows, me, np.int64(me.held[out]), side)
+    _move(rows, me, signed(me.held[out]), side)
     remove_column(me.Q, me.R, k, out)
     for s in range(out, k - 1):
         me.held[s] = me.held[s + 1]
@@ -166,11 +167,11 @@ def _advance(rows: Rows, me: Climber, k: int, height: float, length: float, bold
                 crossed &= crossed - 1
                 _move(rows, me, i, -me.side[i])
     for q in range(passed):
-        _move(rows, me, np.int64(me.order[q]), -me.side[me.order[q]])
+        _move(rows, me, signed(me.order[q]), -me.side[me.order[q]])
     add_multiple(me.w, t, me.direction)
     set_multiple(me.w, 1 / math.sqrt(dot(me.w, me.w)), me.w)
     if on_kink:
-        now_held = _hold(rows, me, np.int64(me.order[passed]), k)
+        now_held = _hold(rows, me, signed(me.order[passed]), k)
         return now_held, now_held == k
     return k, t == 0
 

@@ -5,6 +5,8 @@ its score. Two more rows carry it, since relu(g·w) − relu(−g·w) = g·w. Th
 all the rows do not.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ..checks import Floats
@@ -27,6 +29,7 @@ from .ascent import Climber, climb_all
 
 FEWEST_ROWS = 16_000
 _SHARE = 20  # the band holds about one row in this many
+_NEAR_THE_TOP = 0.995
 _BLOCK = 512
 _STEPS_BETWEEN = 2
 
@@ -96,7 +99,7 @@ class BandClimber:
                     self.rows, self.wide, dual, neuron, score, scale, bold + _STEPS_BETWEEN, bold
                 )
             for _ in range(max_steps // _STEPS_BETWEEN):
-                steps += 3
+                steps += 2
                 if self._climb_in_band(dual, neuron, score, scale, max_steps):
                     break
                 taken = climb_all(self.rows, self.wide, dual, neuron, score, scale, _STEPS_BETWEEN, 0)
@@ -112,11 +115,15 @@ class BandClimber:
         width = float(np.partition(np.abs(self.sample @ w), kept)[kept])
         if not _gather(self.rows, dual, w, width, self.band, self.band_dual, self.far):
             return False
-        # With so many rows the top of a peak is rough, and extra starts cost little here.
-        moved, scores = neuron + width * self.nudges, np.empty(len(self.nudges))
-        climb_all(self.band, self.narrow, self.band_dual, moved, scores, scale, max_steps, 0)
-        inside = np.abs(moved[:, :-1] - w) @ self.rows.extent <= width
-        best = np.where(inside, scores, -np.inf).argmax()
-        if inside[0]:
-            neuron[0], score[0] = moved[best], scores[best]
-        return bool(inside[0])
+        moved, scores = neuron + width * self.nudges, np.zeros(len(self.nudges))
+        climb = partial(climb_all, self.band, self.narrow, self.band_dual)
+        climb(moved[:1], scores[:1], scale, max_steps, 0)
+        if not np.abs(moved[0, :-1] - w) @ self.rows.extent <= width:
+            return False
+        if (
+            scores[0] > _NEAR_THE_TOP * scale
+        ):  # with so many rows a peak is rough, and more starts cost little
+            climb(moved[1:], scores[1:], scale, max_steps, 0)
+        best = np.where(np.abs(moved[:, :-1] - w) @ self.rows.extent <= width, scores, -np.inf).argmax()
+        neuron[0], score[0] = moved[best], scores[best]
+        return True

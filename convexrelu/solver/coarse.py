@@ -35,5 +35,5 @@ def coarsen(rows: Distinct) -> Distinct | None:
         return None
     target = cell_means(cell, rows.weight, rows.target[:, None])[:, 0]
     spread = cell_means(cell, rows.weight, (rows.spread + (rows.target - target[cell]) ** 2)[:, None])[:, 0]
-    weight, copies = np.bincount(cell, rows.weight), np.bincount(cell, rows.copies)
+    weight, copies = (np.bincount(cell, values).astype(float) for values in (rows.weight, rows.copies))
     return Distinct(cell_means(cell, rows.weight, rows.X), target, weight, spread, copies)

@@ -31,7 +31,7 @@ def _project(
     floor: float,
     out: Floats,
 ) -> int:
-    """For cone 2k + j, pattern k with sign (−1)^j: write its best neuron, then its score, or 0 if below `floor`."""
+    """Write each cone's best neuron and score, 0 below `floor`. Cone 2k + j is pattern k, sign (−1)^j."""
     n, p, passes = len(rows.by_row), len(rows.by_column), 0
     for row in range(len(cones)):
         pattern, sign = patterns[cones[row] >> 1], 1.0 - 2 * (cones[row] & 1)

@@ -37,10 +37,8 @@ class Descent:
         self.top_score = 0.0  # the best found against the master's dual vector
 
     def start_from(self, network: Network, problem: Problem) -> None:
-        if problem.loss.quadratic:  # only Newton's method needs to know where it stands
-            fitted = problem.distinct.target
-        else:
-            fitted = network.predict(problem.distinct.X)
+        rows = problem.distinct  # only Newton's method needs to know where it stands
+        fitted = rows.target if problem.loss.quadratic else network.predict(rows.X)
         point = Point(fitted, problem.path_norm(network), network.intercept)
         self.master.start_from(self.space.from_network(network), point)
 
@@ -67,6 +65,8 @@ class Descent:
             for _ in range(1 if self.pricer.exhaustive else 4):
                 scores = self.pricer.explore(master.dual, master.active, top, budget)[1]
                 top = max(float(scores.max(initial=0.0)), 1e-300)
+                if budget.used() >= _BUDGET_SHARE:
+                    return top
             if not master.decayed or top > lam * (1 - 1e-9):
                 break
             lam = top
@@ -103,7 +103,7 @@ class Descent:
         least_excess = least_objective = math.inf
         while True:
             budget.report(0.0)
-            wanted = max(TARGET_SHARE * aim.allowance(master), 1e-14)
+            wanted = TARGET_SHARE * aim.allowance(master)
             priced = pricer.refine(master.dual, master.active, master.lam, budget)
             found, scores = priced or (self.space.no_neurons, np.empty(0))
             if (

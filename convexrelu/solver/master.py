@@ -29,6 +29,11 @@ class Point(NamedTuple):
     kappa: float
     intercept: float
 
+    def halfway_to(self, other: "Point") -> "Point":
+        """The average of the two networks, whose path norm is at most this."""
+        fitted, kappa = (self.fitted + other.fitted) / 2, (self.kappa + other.kappa) / 2
+        return Point(fitted, kappa, (self.intercept + other.intercept) / 2)
+
 
 class Master:
     """After `solve`: the first `width` neurons of `pool` are active, and `dual` prices all others.
@@ -154,7 +159,7 @@ class Master:
         self.error = float(self.rows.weight @ (mismatch * np.minimum(mismatch / curvature, 50)))
         halvings = 0
         while value > limit and halvings < 20:
-            point = Point._make((old + new) / 2 for old, new in zip(self._point, point, strict=True))
+            point = point.halfway_to(self._point)
             value, halvings = self._value(point), halvings + 1
         self._point = point
         return halvings == 0

@@ -7,6 +7,7 @@ of that path. Any residual r with a proven polar bound P limits the supremum to 
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -112,13 +113,15 @@ def local_complexity(
     (n, d), rng = rows.shape, np.random.default_rng(as_count(seed, "seed", least=0))
     if isinstance(noise, str):
         check_choice(noise, "noise", ("rademacher", "gaussian"))
-        normals = (rng.normal(size=n) for _ in range(as_count(n_draws, "n_draws")))
-        draws = (normal if noise == "gaussian" else np.copysign(1.0, normal) for normal in normals)
+        normals = (rng.normal(size=(n,)) for _ in range(as_count(n_draws, "n_draws")))
+        draws: Iterable[Floats] = (
+            normal if noise == "gaussian" else np.copysign(1.0, normal) for normal in normals
+        )
     else:
         given = np.atleast_2d(as_floats(noise, "noise"))
         if given.shape[1:] != (n,) or not len(given):
             raise ValueError(f"noise must have one column per row of X ({n}), but its shape is {given.shape}")
-        draws = (draw for draw in given)
+        draws = list(given)
     options = {**keywords, "seed": seed, "prove": prove}
     values, uppers = np.transpose([_one_draw(rows, draw, delta, max_norm, options) for draw in draws])
     logarithm = max(math.log(n * max_norm / delta), 0.0)

@@ -40,6 +40,6 @@ def _refuse_conflicts(problem: Problem) -> None:
         first, second = rows[0], rows[np.argmax(problem.y[rows] != problem.y[rows[0]])]
         others = f" (and {len(conflicts) - 1} more such groups)" if len(conflicts) > 1 else ""
         raise ValueError(
-            f"rows {first} and {second} of X are equal, but y is {problem.y[first]} and {problem.y[second]}"
-            f"{others}, so no function interpolates them; average them, or fit with lam or max_norm"
+            f"rows {first} and {second} of X are equal, but their targets differ{others}, so no function "
+            "interpolates them; average them, or fit with lam or max_norm"
         )

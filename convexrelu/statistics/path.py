@@ -18,7 +18,9 @@ from ..solver.descent import Descent
 
 
 def _lambda_max(problem: Problem, options: Options) -> float:
-    top = Descent(problem, options.seed).lambda_max(Budget(EFFORT, n_jobs=options.n_jobs))
+    top = Descent(problem, options.seed).lambda_max(
+        Budget(options.effort * EFFORT, options.time_limit, options.n_jobs)
+    )
     # When the free terms fit the data alone, every λ gives width 0.
     return top if top > 1e-13 * problem.zero_loss**0.5 + 1e-299 else 1.0
 
