@@ -18,8 +18,8 @@ from . import tables
 from .measure import header, row, smooth, warm_up
 
 SECONDS = (1, 10, 60)
-FEATURES = (3, 4, 6, 8, 10, 30, 100)
-SIZES = (50, 70, 100, 140, 200, 300, 500, 1000, 3000, 10_000, 30_000, 100_000)
+FEATURES = (2, 4, 6, 8, 10, 100)
+SIZES = (50, 100, 150, 300, 1000, 3000, 10_000, 30_000, 100_000)
 
 
 def scaled(X, y):

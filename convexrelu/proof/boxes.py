@@ -34,7 +34,7 @@ from .box_tree import (
 )
 from .leaf import CLOSED, OPEN, VIOLATED
 from .rounding import EPS, EPS32
-from .search import LEFT, SETUP, SIGN, STUCK, TAKEN, VISITED, WORK, Ledger, Search, must_stop, record_violator
+from .search import LEFT, SETUP, SIGN, STUCK, TAKEN, WORK, Ledger, Search, must_stop, record_violator
 
 _NARROWEST = 2.0**-46
 _FEW_BUNDLES = 4
@@ -87,7 +87,6 @@ def _judge(
     cut = positives + negatives
     ledger.counts[WORK] += 300 + 10 * p + 8 * cut + iterations * (150 + 20 * p + cut * (p + 4) // 10)
     ledger.counts[WORK] += 9 * here[POSITIVES] if len(frame.pairs.partner) else 0
-    ledger.counts[VISITED] += 1
     if closed:
         return CLOSED
     for q in range(0, negatives, SINGLES):

@@ -100,7 +100,7 @@ def _sweep(rows: Rows, node: Node, work: Relaxation, value: float, far: float) -
 
 @step
 def close_node(rows: Rows, node: Node, work: Relaxation, threshold: float, patience: int) -> tuple[bool, int]:
-    """Try to close a node, for `patience` iterations at least. Returns whether it closed, and after how many."""
+    """Try for `patience` iterations at least. Returns whether the node closed, and after how many."""
     rho, _, _, _, C, V, width = node
     n, goal, far, run = len(rows.by_row), threshold**2 * (1 - 1e-9), 0.0, 0
     for i in range(n):

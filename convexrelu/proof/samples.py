@@ -27,7 +27,6 @@ from .search import (
     SIGN,
     STUCK,
     TAKEN,
-    VISITED,
     WORK,
     Ledger,
     Search,
@@ -142,7 +141,6 @@ def _judge(
 ) -> int:
     n, p, width = len(data.rho), len(work.A), path.levels[level, WIDTH]
     state, C = path.state[level], path.C[level]
-    ledger.counts[VISITED] += 1
     if width > 1:
         inner = threshold * data.inner_share
         node = Node(data.rho, sign, state, path.owner[level], C, path.V[level], width)
@@ -194,7 +192,7 @@ def _search_below(
             here[VISITS] += 1
             if level + 1 < len(path.levels) and not must_stop(ledger, budget):
                 level += 1
-                _descend(data, path, level, state, 13 * ledger.counts[VISITED])
+                _descend(data, path, level, state, ledger.counts[WORK])
                 break
             out = ledger.left[ledger.counts[LEFT]]
             out[DEPTH], out[SIGN] = node[DEPTH] + level + 1, node[SIGN]

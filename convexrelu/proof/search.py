@@ -18,7 +18,7 @@ DEPTH, SIGN = 0, 1
 MAX_DEPTH = 160
 """How far a kernel descends from one node before it hands the descendants back."""
 
-TAKEN, LEFT, FOUND, STUCK, WORK, SETUP, VISITED = range(7)
+TAKEN, LEFT, FOUND, STUCK, WORK, SETUP = range(6)
 _MAX_VIOLATORS = 32
 
 
@@ -27,7 +27,7 @@ class Ledger(NamedTuple):
 
     left: Floats  # nodes still open
     violators: Floats  # a direction, then its sign
-    counts: NDArray[np.int64]  # indexed by TAKEN ... VISITED
+    counts: NDArray[np.int64]  # indexed by TAKEN ... SETUP
 
 
 class Outcome(NamedTuple):
@@ -82,9 +82,9 @@ class Search(ABC):
         ledger = Ledger(
             np.empty((room, nodes.shape[1])),
             np.empty((_MAX_VIOLATORS, self.order + 1)),
-            np.zeros(7, np.int64),
+            np.zeros(6, np.int64),
         )
         self._explore(np.array(nodes, order="C"), float(threshold), int(budget), depth, ledger)
-        taken, left, found, stuck, work, setup, _ = ledger.counts.tolist()
+        taken, left, found, stuck, work, setup = ledger.counts.tolist()
         still_open = np.concatenate((nodes[taken:], ledger.left[:left]))
         return Outcome(still_open, ledger.violators[:found], found + stuck > 0, work, setup, clock() - began)
