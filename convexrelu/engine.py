@@ -109,7 +109,7 @@ class Run:
 
     def _generate(self) -> Status:
         """Generate patterns until the proof succeeds or something runs out."""
-        descent, prove = self.descent, self.options.prove
+        descent, prove, attempt = self.descent, self.options.prove, None
         while True:
             status = descent.converge(self.aim, descent.pricer, self.budget, self._confirmations)
             self._keep_network()
@@ -118,8 +118,10 @@ class Run:
                 return status
             if descent.design.linear.unclear:
                 return Status.PRECISION
-            attempt = Attempt() if self.record.certified else prover.prove(status is Status.CONVERGED)
-            if attempt is not None:
+            if self.record.certified:
+                return Status.CONVERGED
+            attempt, resume = prover.prove(status is Status.CONVERGED, attempt)
+            if not resume:
                 return self._ending(status, attempt)
 
     def _ending(self, solver_status: Status, attempt: Attempt) -> Status:

@@ -39,24 +39,26 @@ class Prover:
         proven(polar.direct, polar.direct_name, 0)
         return Ladder(polar, budget, proven, lambda work: self.descent.scout(work, self.goal, budget))
 
-    def prove(self, may_resume: bool) -> Attempt | None:
-        """Prove the tightest bound within reach. None means that the solver has new neurons to try first."""
-        descent, polar = self.descent, self.ladder.polar
-        # A proof that found a missed neuron is a dear way to price. Do more local search before the next.
-        if may_resume and descent.scout(descent.wasted / 4, self.goal, self.record.budget):
-            return None
+    def prove(self, may_resume: bool, earlier: Attempt | None) -> tuple[Attempt, bool]:
+        """Prove the tightest bound within reach, unless the solver should first try new neurons.
+
+        Returns the last attempt, and whether it should. `earlier` is the attempt that last said so.
+        """
+        descent, budget, polar = self.descent, self.record.budget, self.ladder.polar
+        # A proof that finds a missed neuron is a dear way to price, so look harder before the next.
+        extra = min(earlier.needs.expected, budget.left() / 10) / 6 if earlier and earlier.needs else 0
+        if earlier and may_resume and descent.scout(extra, self.goal, budget):
+            return earlier, True
         if polar.direct_name != "line" and polar.usable() and 0 < polar.full_coarseness < 0.1 * self.lam:
             # Many rows are nearly equal, but not nearly enough. Treating them as equal is quick, and close.
             coarse = self._ladder(polar.full_coarseness)
             coarse.reach(self.goal + polar.full_coarseness)
             self.ladder.best = min(self.ladder.best, coarse.best)
-        began = self.record.budget.spent
-        while (attempt := self.ladder.reach(self.goal)).violators is not None:
-            descent.take(attempt.violators, self.record.budget)
+        while (attempt := self.ladder.reach(self.goal, earlier)).violators is not None:
+            descent.take(attempt.violators, budget)
             if may_resume and descent.top_score > self.lam * (1 + TARGET_SHARE * self.allowance):
-                descent.wasted = self.record.budget.spent - began
-                return None
+                return attempt, True
             may_resume = False  # rounding is in the way, or the solver has stopped: settle for less
             step = 10 * max(self.goal - max(self.lam, descent.top_score), 1e-12 * self.goal)
             self.goal = max(self.goal + step, descent.top_score + 0.1 * (descent.top_score - self.lam))
-        return attempt
+        return attempt, False

@@ -20,9 +20,9 @@ from .search import Search
 from .sweep import Sweep
 
 _FIRST_TRY = SECOND // 8
-_WORTH_A_CHOICE = SECOND // 2  # a sweep cheaper than this is not compared with other searches
-_FIRST_RUNG = SECOND // 25
-_CONSOLATION = 0.1  # of a counted budget: the largest rung when the goal is out of reach
+_WORTH_A_CHOICE = SECOND  # a sweep cheaper than this is not compared with other searches
+_FIRST_RUNG = SECOND // 50
+_CONSOLATION = 0.2  # of a counted budget: the largest rung when the goal is out of reach
 _GRACE = 0.06
 _NONE = np.empty((0, 0))
 
@@ -32,7 +32,8 @@ class Attempt(NamedTuple):
 
     reached: bool = False
     violators: Floats | None = None  # set if the goal is false, or rounding defeats it (then there are none)
-    needs: Estimate | None = None  # the work that the goal would take, if that is what stopped it
+    needs: Estimate | None = None  # the work that the goal would take, if it was estimated
+    search: str = "none"
 
 
 class Ladder:
@@ -51,7 +52,8 @@ class Ladder:
         self.polar, self.budget, self.proven, self.scout = polar, budget, proven, scout
         self.best = polar.direct
 
-    def reach(self, goal: float) -> Attempt:
+    def reach(self, goal: float, earlier: Attempt | None = None) -> Attempt:
+        """`earlier` is a failed attempt for a nearby dual vector, whose choices and rungs still serve."""
         if self.best <= goal:
             return Attempt(reached=True)
         if self.polar.direct_name == "line":
@@ -59,28 +61,47 @@ class Ladder:
         names = self.polar.promising()
         if not names:
             return Attempt()
-        sweep, needs = self._start(names[0], goal), None
+        if earlier and earlier.needs and earlier.search in names and self._fits(earlier.needs):
+            sweep, needs = self._start(earlier.search, goal), earlier.needs
+            sweep.expected = needs.work
+            self._finish(sweep, math.inf)
+            return self._outcome(sweep, goal, needs)
+
+        sweep = self._start(names[0], goal)
         sweep.advance(min(_FIRST_TRY, self.budget.left() / 4))
-        if not sweep.over:
-            sweeps, needs = [sweep], self._assess(sweep, math.inf)
-            if needs.expected > _WORTH_A_CHOICE:
-                sweeps += [self._start(name, goal) for name in names[1:]]
-            for rival in sweeps[1:]:
-                if (rival_needs := self._assess(rival, needs.expected)).expected < 0.9 * needs.expected:
-                    sweep, needs = rival, rival_needs
-            fits = needs.expected <= 1.2 * self.budget.left()
-            if self.scout(needs.work / 25 if fits else self.budget.left() / 150):
-                return Attempt(violators=_NONE)
-            searches = [sweep.search, *(other.search for other in sweeps if other is not sweep)]
-            failed = self._climb(searches, sweep.threshold, needs.work / 30 if fits else None)
-            if failed is None and fits:
-                sweep.expected = sweep.work + needs.work
-                self._finish(sweep, math.inf)
-            sweep = failed or sweep
-        if sweep.failed:
-            return Attempt(violators=self.polar.restore(sweep.violators))
+        if sweep.over:
+            return self._outcome(sweep, goal, None)
+        sweep, needs, searches = self._choose(sweep, names[1:], goal)
+        fits = self._fits(needs)
+        if self.scout(needs.work / 15 if fits else self.budget.left() / 150):
+            return Attempt(violators=_NONE)  # no rungs yet, so nothing to carry over
+        failed = self._climb(searches, sweep.threshold, needs.work / 30 if fits else None)
+        if failed is None and fits:
+            sweep.expected = sweep.work + needs.work
+            self._finish(sweep, math.inf)
+        return self._outcome(failed or sweep, goal, needs)
+
+    def _fits(self, needs: Estimate) -> bool:
+        return needs.expected <= 1.2 * self.budget.left()
+
+    def _outcome(self, sweep: Sweep, goal: float, needs: Estimate | None) -> Attempt:
         self._record(sweep)
-        return Attempt(sweep.done and sweep.threshold == self.polar.threshold(goal), needs=needs)
+        if len(sweep.violators) and sweep.search.name == "samples":  # many features, so many peaks to miss
+            sweep.glean(min(max(sweep.work, needs.work if needs else 0), self.budget.left() / 30))
+        violators = self.polar.restore(sweep.violators) if sweep.failed else None
+        reached = sweep.done and sweep.threshold == self.polar.threshold(goal)
+        return Attempt(reached, violators, needs, sweep.search.name)
+
+    def _choose(self, sweep: Sweep, rivals: list[str], goal: float) -> tuple[Sweep, Estimate, list[Search]]:
+        """The sweep that looks cheapest, what it needs, and all the searches with its own first."""
+        needs, searches = self._assess(sweep, math.inf), [sweep.search]
+        for name in rivals if needs.expected > _WORTH_A_CHOICE else []:
+            rival = self._start(name, goal)
+            rival_needs = self._assess(rival, needs.expected)
+            if rival_needs.expected < 0.9 * needs.expected:
+                sweep, needs = rival, rival_needs
+            searches.insert(0 if sweep is rival else len(searches), rival.search)
+        return sweep, needs, searches
 
     def _start(self, name: str, goal: float) -> Sweep:
         return Sweep(self.polar.search(name, goal), self.polar.threshold(goal), self.budget)
@@ -113,7 +134,7 @@ class Ladder:
             spend = max(_CONSOLATION * budget.work, work) if budget.seconds is None else math.inf
         while work <= spend and budget.left() > 0 and not last:
             last = spend == math.inf and 25 * work > budget.left()
-            work = budget.left() if last else work
+            work = 1.1 * budget.left() if last else work  # estimates run a little high
             rung = self._best_rung(searches, floor, work)
             if rung is not None:
                 self._finish(rung, math.inf if last else 2 * work)

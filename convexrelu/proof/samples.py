@@ -173,10 +173,9 @@ def _search_below(
     level = 0
     while level >= 0:
         verdict = _judge(data, path, work, space, level, node[SIGN], threshold, ledger)
-        if verdict == VIOLATED:
+        if verdict == VIOLATED:  # the proof has failed, but other violators are worth finding
             record_violator(ledger, space.shortest, node[SIGN])
-            return
-        if verdict == CLOSED:
+        if verdict != OPEN:
             level -= 1
         elif path.levels[level, WIDTH] == 1:
             ledger.counts[STUCK] += 1

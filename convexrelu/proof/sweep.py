@@ -16,6 +16,7 @@ from ..compiled.jit import clock
 from .search import DEPTH, Outcome, Search
 
 _OVERTIME = 0.06  # the share of a time limit by which a sweep may run over, so as not to be wasted
+_MOST_GLEANED = 2000
 _TASKS = 32
 _NODES_PER_TASK = 256
 
@@ -49,6 +50,14 @@ class Sweep:
             self._wave(tasks, int(min(each, left + 1)))
             self.budget.report(min(self.work / self.expected, 0.99))
 
+    def glean(self, work: float) -> None:
+        """Go on with a failed sweep for about `work`, to find more violators."""
+        stop = self.work + work
+        while len(self.open) and len(self.violators) < _MOST_GLEANED and self.work < stop:
+            if self.budget.left() < work:
+                return
+            self._wave(min(_TASKS // 4, len(self.open)), self.search.task_work)
+
     def _wave(self, tasks: int, task_work: int) -> None:
         nodes = self.open[np.argsort(-self.open[:, DEPTH], kind="stable")]
         dealt = tasks * _NODES_PER_TASK
@@ -61,8 +70,8 @@ class Sweep:
         self.budget.note_pace(work, clock() - began if tasks == _TASKS else 1.1 * busy)
         self.budget.spent += work
         self.work += work
-        self.failed = any(outcome.failed for outcome in outcomes)
-        self.violators = np.concatenate([outcome.violators for outcome in outcomes])
+        self.failed |= any(outcome.failed for outcome in outcomes)
+        self.violators = np.concatenate([self.violators, *(outcome.violators for outcome in outcomes)])
         self.open = np.concatenate(
             [nodes[dealt:], *hands[len(outcomes) :], *(outcome.left for outcome in outcomes)]
         )

@@ -4,6 +4,9 @@ The score is linear between the hyperplanes z_i·w = 0, with gradient g = Σ_{on
 a few hyperplanes with ρ_i < 0, which the search *holds*. Each step moves along the part of g that is
 tangent to the sphere and to the held hyperplanes, as far as the line search says. When no such part is
 left, a held hyperplane whose multiplier is out of range is released; if there is none, w is a peak.
+
+With many features, peaks are as plentiful as the local optima of a cut problem. A tabu search then goes on
+from the first, forcing one positive sample across at a time.
 """
 
 import math
@@ -42,12 +45,15 @@ from ..compiled.linear import (
 from ..compiled.rows import Rows
 from .line_search import minimise_along
 
+_TENURE = 8
+
 
 class Climber(NamedTuple):
     """The state of one search. Each thread needs its own."""
 
     rho: Floats
     side: Floats  # +1 on, −1 off, 0 held
+    barred: Floats  # the last flip at which each sample may not be flipped again
     kinks: Floats
     jumps: Floats
     order: NDArray[np.uint32]
@@ -62,10 +68,12 @@ class Climber(NamedTuple):
     @classmethod
     def for_rows(cls, rows: Rows) -> "Climber":
         n, p = rows.Z.shape
-        rho, side, kinks, jumps = padded_zeros(4, n)
+        rho, side, barred, kinks, jumps = padded_zeros(5, n)
         w, gradient, direction, parts = padded_zeros(4, p)
         order, held = np.zeros(len(rho), np.uint32), np.zeros(p, np.uint32)
-        return cls(rho, side, kinks, jumps, order, w, gradient, direction, parts, held, *qr_storage(p, p))
+        return cls(
+            rho, side, barred, kinks, jumps, order, w, gradient, direction, parts, held, *qr_storage(p, p)
+        )
 
 
 @step
@@ -177,9 +185,9 @@ def _advance(rows: Rows, me: Climber, k: int, height: float, length: float, bold
 
 
 @step
-def _climb(rows: Rows, me: Climber, scale: float, max_steps: int, bold_steps: int) -> int:
-    """Climb from me.w. Returns the number of steps."""
-    k, steps, at_top = _begin(rows, me), 0, False
+def _climb(rows: Rows, me: Climber, k: int, scale: float, max_steps: int, bold_steps: int) -> tuple[int, int]:
+    """Climb from me.w, with k hyperplanes held. Returns the number held at the end, and the steps taken."""
+    steps, at_top = 0, False
     while steps < max_steps:
         score = dot(me.gradient, me.w)
         height = max(score, 0.1 * scale)
@@ -197,7 +205,22 @@ def _climb(rows: Rows, me: Climber, scale: float, max_steps: int, bold_steps: in
         set_multiple(me.direction, 1 / height, me.direction)
         k, at_top = _advance(rows, me, k, height, length, steps < bold_steps)
         steps += 1
-    return steps
+    return k, steps
+
+
+@step
+def _flip(rows: Rows, me: Climber, k: int, height: float, turn: int) -> bool:
+    """Force across the positive sample that should gain the most, or lose the least, by changing sides."""
+    inner_products(rows.by_column, me.w, me.kinks)
+    room, best, most = 1 - k / len(rows.by_column), -1, -math.inf
+    for i in range(len(rows.by_row)):
+        gain = me.rho[i] * (room * me.rho[i] * rows.lengths[i] ** 2 / (2 * height) - me.side[i] * me.kinks[i])
+        if me.rho[i] > 0 and me.barred[i] <= turn and gain > most:
+            best, most = i, gain
+    if best >= 0:
+        _move(rows, me, best, -me.side[best])
+        me.barred[best] = turn + _TENURE
+    return best >= 0
 
 
 @kernel
@@ -210,11 +233,12 @@ def climb_all(
     scale: float,
     max_steps: int,
     bold_steps: int,
+    flips: int,
 ) -> int:
     """Replace each of `neurons` (a direction, then a sign) by a peak of its score against sign · dual.
 
     `scale` is a typical peak's height. The first `bold_steps` line searches look far, to leave poor
-    peaks behind. Returns the steps taken in all.
+    peaks behind. Each search then goes on for `flips` forced flips. Returns the steps taken in all.
     """
     p, steps, sign = len(rows.by_column), 0, 0.0
     for j in range(len(neurons)):
@@ -225,10 +249,16 @@ def climb_all(
         for c in range(p):
             me.w[c] = neurons[j, c]
         set_multiple(me.w, 1 / math.sqrt(dot(me.w, me.w)), me.w)
-        steps += 1 + _climb(rows, me, scale, max_steps, bold_steps)
-        score = dot(me.gradient, me.w)
-        scores[j] = score if math.isfinite(score) else 0.0
-        if math.isfinite(score):
-            for c in range(p):
-                neurons[j, c] = me.w[c]
+        k, best = _begin(rows, me), -math.inf
+        clear(me.barred)
+        for turn in range(flips + 1):
+            k, taken = _climb(rows, me, k, scale, max_steps, 0 if turn else bold_steps)
+            steps += 1 + taken
+            score = dot(me.gradient, me.w)
+            if best < score < math.inf:
+                best = scores[j] = score
+                for c in range(p):
+                    neurons[j, c] = me.w[c]
+            if turn == flips or not _flip(rows, me, k, max(score, 0.1 * scale), turn):
+                break
     return steps

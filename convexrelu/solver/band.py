@@ -88,9 +88,16 @@ class BandClimber:
         self.nudges = np.column_stack((np.where(rows.extent > 0, nudges, 0), np.zeros(len(sizes))))
 
     def __call__(
-        self, dual: Floats, neurons: Floats, scores: Floats, scale: float, max_steps: int, bold: int
+        self,
+        dual: Floats,
+        neurons: Floats,
+        scores: Floats,
+        scale: float,
+        max_steps: int,
+        bold: int,
+        flips: int,
     ) -> int:
-        """Returns the work, in steps over all the rows."""
+        """Returns the work, in steps over all the rows. With so many, one sample's flip is not worth a try."""
         steps = 0
         for k in range(len(neurons)):
             neuron, score = neurons[k : k + 1], scores[k : k + 1]
@@ -102,7 +109,7 @@ class BandClimber:
                 steps += 2
                 if self._climb_in_band(dual, neuron, score, scale, max_steps):
                     break
-                taken = climb_all(self.rows, self.wide, dual, neuron, score, scale, _STEPS_BETWEEN, 0)
+                taken = climb_all(self.rows, self.wide, dual, neuron, score, scale, _STEPS_BETWEEN, 0, 0)
                 steps += taken
                 if taken <= _STEPS_BETWEEN:
                     break
@@ -117,13 +124,13 @@ class BandClimber:
             return False
         moved, scores = neuron + width * self.nudges, np.zeros(len(self.nudges))
         climb = partial(climb_all, self.band, self.narrow, self.band_dual)
-        climb(moved[:1], scores[:1], scale, max_steps, 0)
+        climb(moved[:1], scores[:1], scale, max_steps, 0, 0)
         if not np.abs(moved[0, :-1] - w) @ self.rows.extent <= width:
             return False
         if (
             scores[0] > _NEAR_THE_TOP * scale
         ):  # with so many rows a peak is rough, and more starts cost little
-            climb(moved[1:], scores[1:], scale, max_steps, 0)
+            climb(moved[1:], scores[1:], scale, max_steps, 0, 0)
         best = np.where(np.abs(moved[:, :-1] - w) @ self.rows.extent <= width, scores, -np.inf).argmax()
         neuron[0], score[0] = moved[best], scores[best]
         return True

@@ -26,7 +26,8 @@ class Climbers:
     def __init__(self, rows: Rows) -> None:
         n, p = rows.Z.shape
         self.rows, self.max_steps = rows, 4 * p + 10
-        self._step_work = 150 + 20 * p + n * (p + 12) // 10
+        self._step_work = 150 + 20 * p + p * p // 5 + n * (p + 12) // 10
+        self._flips = min(n, p) // 10 if p > 12 else 0
         self._workers = [self._worker()]
 
     def _worker(self) -> Callable[..., int]:
@@ -36,13 +37,16 @@ class Climbers:
 
     def climb(self, dual: Floats, starts: Floats, lam: float, bold_steps: int, budget: Budget) -> Priced:
         """The peak above each start. Those that time runs out for keep a score of 0."""
+        flips = self._flips if bold_steps else 0
         neurons, scores = np.array(starts), np.zeros(len(starts))
 
         def climb_part(worker: Callable[..., int], first: int, last: int) -> int:
-            steps = worker(dual, neurons[first:last], scores[first:last], lam, self.max_steps, bold_steps)
+            steps = worker(
+                dual, neurons[first:last], scores[first:last], lam, self.max_steps, bold_steps, flips
+            )
             return steps * self._step_work
 
-        each = self._step_work * self.max_steps // 4
+        each = self._step_work * (self.max_steps // 4 + 4 * flips)
         at_once = max(4, _SLICE_WORK // each)
         for first in range(0, len(starts), at_once):
             count = min(at_once, len(starts) - first)

@@ -13,7 +13,7 @@ from ..result import Status
 from .aims import Aim
 from .coarse import coarsen
 from .master import Master, Point
-from .pricing import Priced, Pricer, adaptive_pricer
+from .pricing import AscentPricer, Priced, Pricer, adaptive_pricer
 from .space import Space
 
 _BUDGET_SHARE = 0.85  # the rest is kept for proving some bound
@@ -33,7 +33,6 @@ class Descent:
         self.space = Space(self.design)
         self.master = Master(problem, self.space, problem.lam or 1.0)
         self.pricer = adaptive_pricer(self.space, seed)
-        self.wasted = 0  # the work of the last proof that found a neuron which pricing had missed
         self.top_score = 0.0  # the best found against the master's dual vector
 
     def start_from(self, network: Network, problem: Problem) -> None:
@@ -74,11 +73,9 @@ class Descent:
 
     def take(self, violators: Floats, budget: Budget) -> None:
         """Climb from neurons that the proof found, and offer the peaks to the master."""
-        master = self.master
-        if len(violators):
-            self._offer(
-                self.pricer.refine(master.dual, self.space.from_design(violators), master.lam, budget)
-            )
+        if len(violators) and isinstance(self.pricer, AscentPricer):
+            neurons = self.space.from_design(violators)
+            self._offer(self.pricer.adopt(self.master.dual, neurons, self.master.lam, budget))
 
     def scout(self, work: float, above: float, budget: Budget) -> bool:
         """Explore for about `work`, or until a neuron scores `above`; returns whether one did."""
@@ -90,10 +87,9 @@ class Descent:
                 return True
         return False
 
-    def _offer(self, priced: Priced | None) -> None:
-        if priced is not None:
-            self.master.offer(priced[0])
-            self.top_score = float(priced[1].max(initial=self.top_score))
+    def _offer(self, priced: Priced) -> None:
+        self.master.offer(priced[0])
+        self.top_score = float(priced[1].max(initial=self.top_score))
 
     def converge(self, aim: Aim, pricer: Pricer, budget: Budget, confirmations: int) -> Status:
         """Iterate until `confirmations` explorations in a row find nothing that matters."""

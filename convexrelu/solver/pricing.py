@@ -54,7 +54,7 @@ class AscentPricer:
 
     def explore(self, dual: Floats, neurons: Floats, lam: float, budget: Budget) -> Priced:
         old, old_scores = self.refine(dual, self.peaks, lam, budget)
-        starts, most = self._starts(neurons), 3 * len(neurons) + 50
+        starts, most = self._starts(neurons), 3 * len(neurons) + 40 + 4 * self.Z.shape[1]
         if self._cell is None:
             new, new_scores = self.climbers.climb(dual, starts, lam, _BOLD_STEPS, budget)
         else:
@@ -66,6 +66,12 @@ class AscentPricer:
             np.concatenate((old, new)), np.concatenate((old_scores, new_scores)), lam, most
         )
         return self.peaks, scores
+
+    def adopt(self, dual: Floats, neurons: Floats, lam: float, budget: Budget) -> Priced:
+        """Climb from neurons that were found elsewhere, and remember their peaks."""
+        best = self._best(*self.refine(dual, neurons, lam, budget), lam, 500)
+        self.peaks = np.concatenate((self.peaks, best[0]))
+        return best
 
     def _best(self, found: Floats, scores: Floats, lam: float, most: int) -> Priced:
         """The highest peaks, each once."""
