@@ -3,6 +3,7 @@
 python -m benchmarks.fits
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -69,13 +70,18 @@ def threads():
         "diabetes, first 120 rows, certified": partial(
             certified, first.transform(X[:120]), first.transform_target(y[:120]), 1e-2
         ),
-        "300,000 × 2, certified": partial(certified, *smooth(300_000, 2), 1e-3),
+        "100,000 × 2, certified": partial(certified, *smooth(100_000, 2), 1e-3),
         "concrete, λ = 2e-4, no proof": partial(cr.fit, *tables.scaled("concrete"), 2e-4, prove=False),
-        "5,000 × 8, no proof": partial(cr.fit, *smooth(5000, 8), 1e-3, prove=False),
     }
     for name, call in cases.items():
-        one, two = (best_time(partial(call, n_jobs=jobs), 4)[0] for jobs in (1, 2))
+        one, two = (best_time(partial(call, n_jobs=jobs))[0] for jobs in (1, 2))
         row(name, one, two, one / two)
+    job = partial(certified, *smooth(400, 5), 2e-3, n_jobs=1)
+    with ThreadPoolExecutor(2) as pool:  # what the machine itself allows
+        one, two = (
+            best_time(lambda run=run: list(run(lambda _: job(), "ab")), 2)[0] for run in (map, pool.map)
+        )
+    row("Two independent fits", one, two, one / two)
 
 
 def main():

@@ -91,11 +91,7 @@ class Run:
         if options.solver == "clarabel":
             from .program.cone_program import solve_with_clarabel
 
-            seconds = (
-                None
-                if options.time_limit is None
-                else max(0.8 * options.time_limit - self.budget.elapsed(), 1e-3)
-            )
+            seconds = options.time_limit and max(0.8 * options.time_limit - self.budget.elapsed(), 1e-3)
             network = solve_with_clarabel(self.problem, patterns, seconds)
             if network is not None:  # every group is slightly non-zero; the master keeps those that matter
                 descent.master.offer(descent.space.from_network(network))

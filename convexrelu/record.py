@@ -23,6 +23,10 @@ def _print(progress: Progress) -> None:
     print(progress, file=sys.stderr, flush=True)
 
 
+def _no_solver() -> tuple[float, int]:
+    return math.inf, 0
+
+
 class Record:
     def __init__(self, problem: Problem, options: Options) -> None:
         self.problem, self.options = problem, options
@@ -30,7 +34,7 @@ class Record:
         # Each pair is replaced in one assignment, so Ctrl-C cannot separate a value from its evidence.
         self.best: tuple[float, Network] | None = None
         self.proof = 0.0, Certificate(np.zeros(len(problem.distinct.X)), 0.0, "none", 0)
-        self.current: Callable[[], tuple[float, int]] = lambda: (math.inf, 0)
+        self.current: Callable[[], tuple[float, int]] = _no_solver
         """The solver's objective and width."""
         self.history: list[Progress] = []
         self._listener = options.verbose if callable(options.verbose) else _print if options.verbose else None
@@ -65,25 +69,15 @@ class Record:
 
     def close(self, status: Status, advice: Callable[[float], str]) -> Fit:
         """The result. `advice` words the reason for a gap."""
-        problem = self.problem
+        problem, self.current = self.problem, _no_solver  # frees the solver now, not at a later collection
         has_loss = problem.settings.kind != "interpolation"
         if self.best is None or (has_loss and not self.best[0] < problem.zero_loss):
             self.offer_network(Network(np.zeros((0, problem.X.shape[1])), [], []))
         assert self.best is not None
         (objective, network), (bound, certificate) = self.best, self.proof
         bound = min(bound, objective)
-        self._log(
-            Progress(self.budget.elapsed(), objective, bound, network.width, float(self.certified)), True
-        )
+        last = Progress(self.budget.elapsed(), objective, bound, network.width, float(self.certified))
+        self._log(last, True)
         text = "" if self.certified else advice(problem.gap(objective, bound))
-        return Fit(
-            problem,
-            network,
-            objective,
-            bound,
-            self.options.tol,
-            status,
-            certificate,
-            text,
-            tuple(self.history),
-        )
+        tol, history = self.options.tol, tuple(self.history)
+        return Fit(problem, network, objective, bound, tol, status, certificate, text, history)

@@ -38,7 +38,9 @@ def test_a_large_noiseless_fit_with_a_tiny_lam_is_certified():
     assert result.objective <= 1e-10 * 2 * np.hypot(1, x[5000]) * (1 + 1e-6)  # two neurons fit it exactly
 
 
-def test_threads_do_not_change_the_network():
-    X, y = noisy(1, 17_000, 2)
-    one, two = (cr.fit(X, y, 2e-2, prove=False, n_jobs=jobs).network for jobs in (1, 2))
+@pytest.mark.parametrize("d", [2, 5])
+def test_threads_do_not_change_the_network(d):
+    X, y = noisy(1, 17_000, d)
+    one, two = (cr.fit(X, y, 5e-2, prove=False, n_jobs=jobs).network for jobs in (1, 2))
+    assert one.width > 0
     assert np.array_equal(one.hidden, two.hidden)

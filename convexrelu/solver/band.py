@@ -97,19 +97,18 @@ class BandClimber:
         bold: int,
         flips: int,
     ) -> int:
-        """Returns the work, in steps over all the rows. With so many, one sample's flip is not worth a try."""
+        """Returns the work, in steps over all the rows. Among so many, flipping one is not worth a try."""
         steps = 0
         for k in range(len(neurons)):
             neuron, score = neurons[k : k + 1], scores[k : k + 1]
+            climb = partial(climb_all, self.rows, self.wide, dual, neuron, score, scale)
             if bold:
-                steps += climb_all(
-                    self.rows, self.wide, dual, neuron, score, scale, bold + _STEPS_BETWEEN, bold
-                )
+                steps += climb(bold + _STEPS_BETWEEN, bold, 0)
             for _ in range(max_steps // _STEPS_BETWEEN):
                 steps += 2
                 if self._climb_in_band(dual, neuron, score, scale, max_steps):
                     break
-                taken = climb_all(self.rows, self.wide, dual, neuron, score, scale, _STEPS_BETWEEN, 0, 0)
+                taken = climb(_STEPS_BETWEEN, 0, 0)
                 steps += taken
                 if taken <= _STEPS_BETWEEN:
                     break
@@ -127,9 +126,7 @@ class BandClimber:
         climb(moved[:1], scores[:1], scale, max_steps, 0, 0)
         if not np.abs(moved[0, :-1] - w) @ self.rows.extent <= width:
             return False
-        if (
-            scores[0] > _NEAR_THE_TOP * scale
-        ):  # with so many rows a peak is rough, and more starts cost little
+        if scores[0] > _NEAR_THE_TOP * scale:  # among so many rows a peak is rough, so start nearby too
             climb(moved[1:], scores[1:], scale, max_steps, 0, 0)
         best = np.where(np.abs(moved[:, :-1] - w) @ self.rows.extent <= width, scores, -np.inf).argmax()
         neuron[0], score[0] = moved[best], scores[best]

@@ -1,6 +1,7 @@
 """Column generation: alternate the master and pricing until no neuron that we can find would help."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -91,26 +92,30 @@ class Descent:
         self.master.offer(priced[0])
         self.top_score = float(priced[1].max(initial=self.top_score))
 
+    def _price(self, pricer: Pricer, enough: float, budget: Budget) -> tuple[Floats, float, bool]:
+        """Refine, and explore too if that finds no excess above `enough`.
+
+        Returns the neurons that score above λ, the best one's excess over it, and whether it explored.
+        """
+        master = self.master
+        priced = pricer.refine(master.dual, master.active, master.lam, budget)
+        found, scores = priced or (self.space.no_neurons, np.empty(0))
+        explores = priced is None or scores.max(initial=0.0) / master.lam - 1 <= enough
+        if explores:
+            more, more_scores = pricer.explore(master.dual, master.active, master.lam, budget)
+            found, scores = np.concatenate((found, more)), np.concatenate((scores, more_scores))
+        self.top_score = float(scores.max(initial=0.0))
+        return found[scores > master.lam], self.top_score / master.lam - 1, explores
+
     def converge(self, aim: Aim, pricer: Pricer, budget: Budget, confirmations: int) -> Status:
         """Iterate until `confirmations` explorations in a row find nothing that matters."""
-        master = self.master
-        settled = aim.solve(master, 1e-11, budget)
-        explored, quiet, stalled = math.inf, 0, 0
-        least_excess = least_objective = math.inf
+        master, stall = self.master, _Stall()
+        settled, last_explored, quiet = aim.solve(master, 1e-11, budget), math.inf, 0
         while True:
             budget.report(0.0)
             wanted = TARGET_SHARE * aim.allowance(master)
-            priced = pricer.refine(master.dual, master.active, master.lam, budget)
-            found, scores = priced or (self.space.no_neurons, np.empty(0))
-            if (
-                scores.max(initial=0.0) / master.lam - 1 <= max(wanted, _EXPLORE_AT * explored)
-                or priced is None
-            ):
-                more, more_scores = pricer.explore(master.dual, master.active, master.lam, budget)
-                found, scores = np.concatenate((found, more)), np.concatenate((scores, more_scores))
-                explored = scores.max(initial=0.0) / master.lam - 1
-            self.top_score = float(scores.max(initial=0.0))
-            excess = self.top_score / master.lam - 1
+            found, excess, explored = self._price(pricer, max(wanted, _EXPLORE_AT * last_explored), budget)
+            last_explored = excess if explored else last_explored
             if budget.out_of_time():
                 return Status.TIME_LIMIT
             quiet = quiet + 1 if excess <= wanted and settled else 0
@@ -122,15 +127,23 @@ class Descent:
                 continue
             if master.width >= master.max_width:
                 return Status.BUDGET
-
-            stalled = (
-                0
-                if 0 < excess < 0.7 * least_excess or master.objective < least_objective * (1 - 1e-11)
-                else stalled + 1
-            )
-            least_excess = excess if stalled == 0 else least_excess
-            least_objective = min(master.objective, least_objective)
-            if stalled > _PATIENCE or not math.isfinite(excess + master.objective):
+            if stall.after(excess, master.objective):
                 return Status.PRECISION
-            master.offer(found[scores > master.lam])
+            master.offer(found)
             settled = aim.solve(master, max(_MASTER_SLACK * min(excess, 1.0), 0.01 * wanted), budget)
+
+
+@dataclass
+class _Stall:
+    """Notices when rounding keeps both the excess and the objective from falling."""
+
+    excess: float = math.inf
+    objective: float = math.inf
+    rounds: int = 0
+
+    def after(self, excess: float, objective: float) -> bool:
+        self.rounds += 1
+        if 0 < excess < 0.7 * self.excess or objective < self.objective * (1 - 1e-11):
+            self.excess, self.rounds = excess, 0
+        self.objective = min(objective, self.objective)
+        return self.rounds > _PATIENCE or not math.isfinite(excess + objective)
