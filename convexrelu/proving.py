@@ -45,6 +45,8 @@ class Prover:
         Returns the last attempt, and whether it should. `earlier` is the attempt that last said so.
         """
         descent, budget, polar = self.descent, self.record.budget, self.ladder.polar
+        if budget.out_of_time():
+            return Attempt(), False
         # A proof that finds a missed neuron is a dear way to price, so look harder before the next.
         extra = min(earlier.needs.expected, budget.left() / 10) / 6 if earlier and earlier.needs else 0
         if earlier and may_resume and descent.scout(extra, self.goal, budget):

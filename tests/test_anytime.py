@@ -56,7 +56,7 @@ def test_a_fit_that_is_cut_short_claims_nothing_false(middling, limit):
     assert not result.certified
     assert result.status is (cr.Status.BUDGET if "effort" in limit else cr.Status.TIME_LIMIT)
     assert result.lower_bound <= middling.objective
-    assert result.objective <= np.mean(MIDDLING[1] ** 2) * (1 + 1e-12)
+    assert result.objective < 0.9 * np.mean(MIDDLING[1] ** 2)
 
 
 def test_a_time_limit_with_a_tiny_lam_does_not_claim_optimality():

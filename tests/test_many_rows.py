@@ -38,8 +38,11 @@ def test_a_large_noiseless_fit_with_a_tiny_lam_is_certified():
     assert result.objective <= 1e-10 * 2 * np.hypot(1, x[5000]) * (1 + 1e-6)  # two neurons fit it exactly
 
 
-@pytest.mark.parametrize("d", [2, 5])
-def test_threads_do_not_change_the_network(d):
+@pytest.mark.parametrize("d", [2, 3, 5])
+def test_threads_do_not_change_the_network(monkeypatch, d):
+    monkeypatch.setattr(
+        "convexrelu.solver.pricing._ROWS_PER_CELL", 12 if d == 2 else 10**6
+    )  # no averaged rows
     X, y = noisy(1, 17_000, d)
     one, two = (cr.fit(X, y, 5e-2, prove=False, n_jobs=jobs).network for jobs in (1, 2))
     assert one.width > 0

@@ -45,7 +45,7 @@ def estimate_work(
         count = min(size, len(level)) if weight == 1 or not joining else size
         weight = float(weights.sum()) / count
         level = level[np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) * weight)]
-        outcome = search.run(level, threshold, 1 << 62, search.stride)
+        outcome = search.run(level, threshold, int(3 * spend) + 1, search.stride)  # any more ends the walk
         budget.spent += outcome.work
         spent += outcome.work
         total += weight * (outcome.work - outcome.setup)

@@ -28,6 +28,7 @@ from ..compiled.rows import Rows
 from .ascent import Climber, climb_all
 
 FEWEST_ROWS = 16_000
+MOST_COLUMNS = 4  # with more, a climb nearly always leaves its band
 _SHARE = 20  # the band holds about one row in this many
 _NEAR_THE_TOP = 0.995
 _BLOCK = 512

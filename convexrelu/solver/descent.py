@@ -45,7 +45,7 @@ class Descent:
     def start_coarsely(self, aim: Aim, budget: Budget) -> None:
         """If a penalised problem is large, begin at the optimum for averaged rows."""
         problem = aim.problem
-        if (rows := coarsen(problem.distinct)) is not None:
+        if not budget.out_of_time() and (rows := coarsen(problem.distinct)) is not None:
             smaller = problem.with_rows(rows)
             rough, rough_aim = Descent(smaller, self.seed), Aim(smaller, aim.tol)
             rough.start_coarsely(rough_aim, budget)
@@ -116,7 +116,7 @@ class Descent:
             wanted = TARGET_SHARE * aim.allowance(master)
             found, excess, explored = self._price(pricer, max(wanted, _EXPLORE_AT * last_explored), budget)
             last_explored = excess if explored else last_explored
-            if budget.out_of_time():
+            if budget.out_of_time() and (master.width or not len(found)):  # a first round always counts
                 return Status.TIME_LIMIT
             quiet = quiet + 1 if excess <= wanted and settled else 0
             if quiet >= (1 if pricer.exhaustive else confirmations):
