@@ -28,6 +28,8 @@ from ..compiled.linear import (
     solve_upper,
 )
 
+_MOST_CELLS = 300_000_000  # of the factors, touched while admitting atoms: about a third of a second
+
 
 class Lasso(NamedTuple):
     explicit: bool  # whether `columns` holds the atoms themselves, and a neuron is just a row number
@@ -141,11 +143,12 @@ def _admit(lasso: Lasso, k: int, violation: float, excess: Floats) -> int:
 def solve_lasso(lasso: Lasso, neurons: Floats, excess: Floats, known: int, lam: float, slack: float) -> int:
     """Solve to within `slack` · λ over `neurons`, of which the first are the factored ones, in order.
 
-    The first `known` neurons are taken as the starting support, and factored if they are not yet.
-    `excess` is scratch, one value per neuron. Returns the work done, in passes over one vector.
+    A very long solve stops early, at the solution for some of them. The first `known` neurons are taken
+    as the starting support, and factored if they are not yet. `excess` is scratch, one value per neuron.
+    Returns the work done, in passes over one vector.
     """
     free, k, p = lasso.sizes[0], lasso.sizes[1], neurons.shape[1]
-    room, passes = len(lasso.Q) - 1, 0
+    room, passes, cells_left = len(lasso.Q) - 1, 0, _MOST_CELLS
     for s in range(free, k):
         lasso.members[s] = s - free
     for j in range(k - free, known):
@@ -165,7 +168,7 @@ def solve_lasso(lasso: Lasso, neurons: Floats, excess: Floats, known: int, lam: 
             if excess[j] == 0:
                 excess[j] = _place_atom(lasso, neurons[j], k) - lam
         admitted = 0
-        while k < room and sweep < 49 and admitted < 2 * len(neurons):
+        while k < room and sweep < 49 and admitted < 2 * len(neurons) and cells_left > 0:
             best, stale = -1, slack * lam
             for j in range(len(neurons)):
                 if excess[j] > stale:
@@ -178,7 +181,7 @@ def solve_lasso(lasso: Lasso, neurons: Floats, excess: Floats, known: int, lam: 
                 excess[best], lasso.members[k] = -np.inf, best
                 k = _admit(lasso, k, violation, excess)
                 passes += 6 * k
-                admitted += 1
+                admitted, cells_left = admitted + 1, cells_left - k * len(lasso.target)
         if admitted == 0:
             break
     lasso.sizes[1] = k
