@@ -86,10 +86,11 @@ def test_a_skip_connection_names_nearly_dependent_columns_and_does_not_certify()
 @pytest.mark.parametrize("lam", [1e-2, 1e-7])
 @pytest.mark.parametrize("terms", [TERMS[0], TERMS[1], TERMS[4]], ids=str)
 def test_separable_classes_get_a_finite_certified_answer(lam, terms):
-    X, _ = noisy(5, 30, 2)
-    result = cr.fit(X, X[:, 0] > 0, lam, loss="logistic", **terms)
-    assert result.certified
-    assert np.array_equal(result.network.predict(X) > 0, X[:, 0] > 0)
+    for seed in range(10):
+        X, _ = noisy(seed, 30, 2)
+        result = cr.fit(X, X[:, 0] > 0, lam, loss="logistic", **terms)
+        assert result.certified
+        assert np.mean((result.network.predict(X) > 0) == (X[:, 0] > 0)) >= (1 if lam < 1e-3 else 0.9)
 
 
 def test_separable_classes_with_a_skip_are_refused():

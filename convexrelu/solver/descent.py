@@ -59,7 +59,7 @@ class Descent:
         for _ in range(50):  # a decayed intercept depends on λ, and so then does the score
             for _ in range(50):
                 master.solve(lam, 0.0, budget)
-                if master.error <= 1e-16:
+                if master.error <= 1e-15:
                     break
             top = 1e-3 * float(np.abs(master.dual).sum()) * self.design.radius + 1e-300
             for _ in range(1 if self.pricer.exhaustive else 4):

@@ -148,15 +148,21 @@ class Master:
             float(self.rows.weight @ self.loss.pointwise(point.fitted, self.rows.target)) + self.lam * penalty
         )
 
+    def _newton_error(self, fitted: Floats) -> float:
+        """How far the dual vector is from tight at `fitted`, and what moving it into its domain can cost."""
+        rows, dual, domain = self.rows, self.dual[: self.n], self.loss.domain(self.rows)
+        inside = dual if domain is None else np.clip(dual, *domain)
+        slack = rows.weight * self.loss.pointwise(fitted, rows.target) + inside * fitted
+        moved = np.abs(dual - inside).sum() * (2 * self.space.design.radius + 1) * self.kappa
+        return float((slack - self.loss.dual_terms(inside, rows)[0]).sum() + moved)
+
     def _newton_step(self) -> bool:
         """Move the expansion point towards the lasso's solution. Returns whether it got there."""
         fitted = self._target[: self.n] - self.misses()
         point = Point(fitted, self.kappa, float(self._solution[1][0]) if self.decayed else 0.0)
         value, limit = self._value(point), self._value(self._point) * (1 + 1e-11)
         self.smooth_part = value - self.lam * self.kappa
-        curvature, target = self.loss.expansion(fitted, self.rows.target)
-        mismatch = np.abs(self.dual[: self.n] / self.rows.weight - curvature * (target - fitted))
-        self.error = float(self.rows.weight @ (mismatch * np.minimum(mismatch / curvature, 50)))
+        self.error = self._newton_error(fitted)
         halvings = 0
         while value > limit and halvings < 20:
             point = point.halfway_to(self._point)
