@@ -1,9 +1,11 @@
 """The hand-vectorised building blocks, against NumPy and exact arithmetic."""
 
 import os
+import shutil
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,3 +72,15 @@ def test_compiling_is_announced_once_and_only_on_the_first_run(tmp_path):
         for _ in "12"
     ]
     assert [run.stderr.count(b"compiling") for run in runs] == [1, 0]
+
+
+def test_a_cache_left_by_an_older_version_is_ignored(tmp_path):
+    def run(code):
+        subprocess.run([sys.executable, "-c", f"import convexrelu; {code}"], cwd=tmp_path, check=True)
+
+    package = tmp_path / "convexrelu"
+    shutil.copytree(Path(tiles.__file__).parents[1], package, ignore=shutil.ignore_patterns("__pycache__"))
+    run("convexrelu.fit([0, 1], [0, 1], 0.1)")
+    for path in package.glob("solver/*.py"):  # the cached signatures now name a class that is gone
+        path.write_text(path.read_text(encoding="utf-8").replace("Lasso", "Renamed"), encoding="utf-8")
+    run("assert convexrelu.fit([0, 1], [0, 1], 0.1).certified")

@@ -5,6 +5,7 @@ proof reads the code as written.
 """
 
 import contextlib
+import gc
 import hashlib
 import logging
 import time
@@ -18,7 +19,7 @@ from numba.core.caching import FunctionCache
 
 from .linking import KernelCompiler, StepCompiler
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 _seconds_compiling = 0.0
 
 
@@ -43,8 +44,10 @@ def _announce() -> None:
 class _Cache(FunctionCache):
     """Numba's disk cache, keyed on all our kernels: its own key would miss a changed callee."""
 
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return super()._index_key(sig, codegen), _kernel_sources()
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # The version is compared before the index is unpickled, which an upgrade may have made impossible.
+        self._cache_file._version += _kernel_sources()
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs a recompilation, not the fit
@@ -66,10 +69,13 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     def compile_off_the_clock(*args: Any) -> Any:
         global _seconds_compiling
-        began = clock()
+        began, collecting = clock(), gc.isenabled()
+        gc.disable()  # the compiler makes millions of objects; scanning them takes a fifth of its time
         try:
             return compile_for(*args)
         finally:
+            if collecting:
+                gc.enable()
             _seconds_compiling += clock() - began
 
     compiled._compile_for_args = compile_off_the_clock
