@@ -12,14 +12,14 @@ import pytest
 
 from convexrelu.compiled import tiles
 from convexrelu.compiled.jit import kernel
-from convexrelu.compiled.lanes import padded, padded_zeros
+from convexrelu.compiled.lanes import padded
 from convexrelu.proof.rounding import accurate_dot, eliminates
 
 
 @kernel
 def tile_products(rows, first, second, count, order, moments, transposed, combined):
     tiles.moments(moments, rows, first, second, count, order)
-    tiles.transpose(transposed, rows, 16)
+    tiles.transpose(transposed, rows, 16, order)
     tiles.combine(combined, rows, rows, 16, order)
 
 
@@ -33,15 +33,16 @@ def dot(x, y):
     return accurate_dot(x, y)
 
 
-@pytest.mark.parametrize("order", [2, 4, 5, 9, 13, 16])
+@pytest.mark.parametrize("order", range(2, 17))
 def test_tile_products_match_numpy_at_every_size(order):
     values = np.random.default_rng(order).integers(-5, 6, size=(37, 18)).astype(np.float32)
     rows, first, second = padded(values[:, :16], np.float32), values[:, 16].copy(), values[:, 17].copy()
-    moments, transposed, combined = padded_zeros(3, 37, 16, dtype=np.float32)
+    rows[:, order:] = 0
+    moments, transposed, combined = np.full((3, 37, 16), np.nan, np.float32)
     tile_products(rows, first, second, 37, order, moments, transposed, combined)
     assert np.array_equal(moments[:order], ((rows.T * second) @ rows)[:order])
     assert np.array_equal(moments[16], first @ rows)
-    assert np.array_equal(transposed[16:32], rows[16:32].T)
+    assert np.array_equal(transposed[16 : 16 + order], rows[16:32, :order].T)
     assert np.array_equal(combined[:order], rows[:order, :order].T @ rows[16 : 16 + order])
 
 

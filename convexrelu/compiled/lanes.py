@@ -7,6 +7,7 @@ is rounded to the lanes' type and repeated. LLVM maps it to whatever registers t
 Arrays that `load` and `store` touch must be C-ordered and padded to whole vectors: see `padded_zeros`.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -38,8 +39,8 @@ def padded_zeros(*shape: int, dtype: Any = np.float64, fill: bool = True) -> Any
     """Zeros that start on a cache line, with the last axis rounded up to whole vectors."""
     item = np.dtype(dtype).itemsize
     shape = (*shape[:-1], whole_vectors(shape[-1], 64 // item))
-    raw = (np.zeros if fill else np.empty)(math.prod(shape) * item + 64, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
+    raw: Any = (np.zeros if fill else np.empty)(math.prod(shape) * item + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % 64)
 
 
 def padded(values: Any, dtype: Any = np.float64) -> Any:
@@ -90,7 +91,7 @@ def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
 def call_llvm(builder: Any, name: str, *values: Any) -> Any:
     kind = values[0].type
     signature = ir.FunctionType(kind, [kind] * len(values))
-    full_name = f"llvm.{name}.v{kind.count}f{512 // kind.count}"
+    full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), values)
 
 
@@ -234,3 +235,14 @@ def bits(typing: Any, mask: Any) -> Any:
 @intrinsic
 def lowest_bit(typing: Any, number: Any) -> Any:
     return types.int64(types.int64), lambda c, b, s, v: b.cttz(v[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def claim(typing: Any, counter: Any) -> Any:
+    """Return counter[0] and raise it by one, in a single step that no other thread can split."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = context.make_array(counter)(context, builder, values[0]).data
+        return builder.atomic_rmw("add", first, ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), emit

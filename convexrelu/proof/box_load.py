@@ -116,7 +116,7 @@ def _load_group(
         store(box.vectors, VALUE, share * value)
         filled = min(count - first, SINGLES)
         for q in range(filled):
-            scaled = load(frame.singles, tree.listed[unsigned(at + q)]) * half
+            scaled = load(frame.singles, tree.listed[unsigned(at + q)]) * half  # half is 0 from lane p on
             store(
                 box.samples,
                 to + q,
@@ -124,7 +124,7 @@ def _load_group(
             )
         for q in range(filled, SINGLES):
             store(box.samples, to + q, 0.0)
-        transpose(box.tiles, box.samples, to)
+        transpose(box.tiles, box.samples, to, len(frame.scales))
         radius = zero
         for j in range(len(frame.scales)):
             radius += abs(load(box.tiles, to + j)) * (0.0 if j == face else 1.0)
