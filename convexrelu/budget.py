@@ -1,12 +1,12 @@
 """How much a fit may do: counted work, which is reproducible, or time."""
 
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from .compiled.jit import clock
+from .crew import Crew
 
 SECOND = 10**9
 """Work is counted in units that take about a nanosecond on one core."""
@@ -49,10 +49,5 @@ class Budget:
         self._timed_seconds = memory * self._timed_seconds + seconds
 
     @cached_property
-    def threads(self) -> int:
-        """How many threads of this process may price neurons."""
-        if self.n_jobs == 1 or (self.n_jobs is None and "joblib" not in sys.modules):
-            return 1
-        import joblib
-
-        return min(int(joblib.effective_n_jobs(self.n_jobs)), joblib.cpu_count())
+    def crew(self) -> Crew:
+        return Crew(self.n_jobs)

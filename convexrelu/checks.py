@@ -119,5 +119,5 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
 
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
-    if not any(np.ndim(value) == 0 and value == choice for choice in choices):
+    if np.ndim(value) or not any(value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

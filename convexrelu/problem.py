@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .checks import Floats, as_positive, as_training_rows, as_vector, as_weights, check_choice, within_range
 from .losses import LOSSES, Distinct, Loss
@@ -20,6 +20,13 @@ GAP_FLOOR = 1e-14
 
 INTERPOLATION_TOLERANCE = 1e-8
 """An interpolant may miss a target by this share of the largest |y|."""
+
+
+def group_equal_rows(X: Floats, *ties: Floats) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """The lexicographic order of the rows, and which in that order differ from the one before."""
+    order = np.lexsort((*ties, *X.T[::-1]))
+    rows = X[order]
+    return order, np.concatenate(([True], (rows[1:] != rows[:-1]).any(axis=1)))
 
 
 @dataclass(frozen=True)
@@ -135,21 +142,19 @@ class Problem:
     def distinct(self) -> Distinct:
         """Equal rows merged. The solver and the proof see only this, so row order never matters."""
         kept = np.flatnonzero(self.weights > 1e-300)
-        order = kept[np.lexsort((self.y[kept], *self.X[kept].T[::-1]))]
-        X, y, weights = self.X[order], self.y[order], np.ones(len(order))
-        if (
-            self.sample_weight is not None
-        ):  # not yet normalised, so that whole weights equal repeats to the bit
+        order, is_first = group_equal_rows(self.X[kept], self.y[kept])
+        order = kept[order]
+        y, weights = self.y[order], np.ones(len(order))
+        if self.sample_weight is not None:
+            # Not yet normalised, so that whole weights equal repeats to the bit.
             weights = np.ldexp(self.sample_weight[order], -math.frexp(self.sample_weight.max())[1])
-        is_first = np.concatenate(([True], (X[1:] != X[:-1]).any(axis=1)))
         first, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
         weight = np.add.reduceat(weights, first)
         target = np.add.reduceat(weights * y, first) / weight
         target = np.clip(target, y[first], np.maximum.reduceat(y, first))  # exact when the copies agree
         spread = np.add.reduceat(weights * (y - target[group]) ** 2, first) / weight
-        return Distinct(
-            X[first], target, weight / math.fsum(weight.tolist()), spread, np.bincount(group).astype(float)
-        )
+        shares, copies = weight / math.fsum(weight.tolist()), np.bincount(group).astype(float)
+        return Distinct(self.X[order[first]], target, shares, spread, copies)
 
     def data_loss(self, network: Network) -> float:
         """L, the weighted mean loss."""

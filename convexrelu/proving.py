@@ -20,7 +20,7 @@ class Prover:
 
     def __init__(self, descent: Descent, aim: Aim, record: Record) -> None:
         self.descent, self.record, master = descent, record, descent.master
-        self.dual = descent.design.feasible(np.nan_to_num(master.dual[: master.n], posinf=0, neginf=0))
+        self.dual = descent.design.feasible(np.where(np.isfinite(master.dual), master.dual, 0)[: master.n])
         self.lam, self.allowance = master.lam, aim.allowance(master)
         self.goal = max(
             self.lam * (1 + _GOAL_SHARE * self.allowance),

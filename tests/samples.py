@@ -2,6 +2,16 @@
 
 import numpy as np
 
+TERMS = [
+    {},
+    {"intercept": "free"},
+    {"intercept": "decayed"},
+    {"skip": True},
+    {"free_biases": True},
+    {"skip": True, "free_biases": True},
+]
+"""Every choice of intercept, skip connection and hidden biases."""
+
 
 def noisy(seed, n, d):
     """A smooth function of rows of about unit length, with noise."""

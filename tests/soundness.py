@@ -63,11 +63,13 @@ def make_problem(seed):
     return problem, dual * 2.0 ** rng.integers(-60, 60)
 
 
-def proves(problem, dual, search, claim, coarseness, work=1e7):
+def proves(problem, dual, search, claim, coarseness, work=1e7, task_work=None):
+    """A small `task_work` makes the search hand its nodes back, and take them up again, all the time."""
     polar = Polar(Design(problem), dual, coarseness)
     if search not in polar.usable():
         return False
     sweep = Sweep(polar.search(search, claim), polar.threshold(claim), Budget(work, n_jobs=1))
+    sweep.search.task_work = task_work or sweep.search.task_work
     sweep.advance(work)
     return sweep.done
 
@@ -84,7 +86,8 @@ def audit(seed):
     for search in ("boxes", "pairs", "samples"):
         for factor in FACTORS:
             claim = math.sqrt(truth) * factor
-            if proves(problem, dual, search, claim, claim * (1e-7, 1e-13, 1e-2)[seed // len(KINDS) % 3]):
+            coarseness = claim * (1e-7, 1e-13, 1e-2)[seed // len(KINDS) % 3]
+            if proves(problem, dual, search, claim, coarseness, task_work=5000 if seed % 4 == 0 else None):
                 counts[search, "false" if Fraction(claim) ** 2 < truth else f"proved {factor!r}"] += 1
         counts[search, "problems"] += 1
     return counts

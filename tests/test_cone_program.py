@@ -2,19 +2,11 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from oracles import reference_optimum
+from samples import TERMS
 
 from convexrelu import Problem, convex_program, enumerate_patterns
 from convexrelu.program import cone_program
 from convexrelu.program.cone_program import solve_with_clarabel
-
-MODELS = [
-    {},
-    {"intercept": "free"},
-    {"intercept": "decayed"},
-    {"skip": True},
-    {"free_biases": True},
-    {"skip": True, "free_biases": True},
-]
 
 X = np.array([[0, 0], [1, 0], [0, 1], [1, 1], [0.5, 0.5], [0.2, 0.9], [1, 1], [-0.4, 0.3]])
 Y = np.array([3.0, -1.0, -2.0, 4.0, -0.5, 1.5, -1.0, 2.5])
@@ -25,7 +17,7 @@ def clarabel_objective(problem):
     return problem.objective(solve_with_clarabel(problem, enumerate_patterns(problem.distinct.X), None))
 
 
-@pytest.mark.parametrize("model", MODELS, ids=str)
+@pytest.mark.parametrize("model", TERMS, ids=str)
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_every_model_matches_the_reference(loss, model):
     y, keywords = Y if loss == "squared" else np.sign(Y), {"loss": loss, "sample_weight": WEIGHTS, **model}

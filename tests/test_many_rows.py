@@ -5,6 +5,11 @@ import pytest
 from samples import noisy
 
 import convexrelu as cr
+from convexrelu.budget import Budget
+from convexrelu.compiled.rows import Rows
+from convexrelu.crew import Crew
+from convexrelu.solver.climbing import Climbers
+from convexrelu.solver.gram import Compressed
 
 
 @pytest.mark.parametrize(
@@ -23,7 +28,7 @@ def test_a_large_fit_matches_the_plain_solver(monkeypatch, d, terms):
     y = y > 0.5 if "loss" in terms else y
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     fast = cr.fit(X, y, 2e-2, sample_weight=weights, **terms)
-    for name in ("master._MANY_ROWS", "coarse._FEWEST_ROWS", "climbing.FEWEST_ROWS"):
+    for name in ("master._MANY_ROWS", "cells._CELLS_PER_AXIS"):
         monkeypatch.setattr(f"convexrelu.solver.{name}", 10**9)
     plain = cr.fit(X, y, 2e-2, sample_weight=weights, **terms)
     assert fast.certified
@@ -39,11 +44,51 @@ def test_a_large_noiseless_fit_with_a_tiny_lam_is_certified():
 
 
 @pytest.mark.parametrize("d", [2, 3, 5])
-def test_threads_do_not_change_the_network(monkeypatch, d):
-    monkeypatch.setattr(
-        "convexrelu.solver.pricing._ROWS_PER_CELL", 12 if d == 2 else 10**6
-    )  # no averaged rows
+def test_threads_do_not_change_the_network(d):
     X, y = noisy(1, 17_000, d)
     one, two = (cr.fit(X, y, 5e-2, prove=False, n_jobs=jobs).network for jobs in (1, 2))
     assert one.width > 0
     assert np.array_equal(one.hidden, two.hidden)
+
+
+def rows_and_neurons(n, d, count):
+    X, y = noisy(d, n, d)
+    rng = np.random.default_rng(0)
+    directions = rng.normal(size=(count, d + 1))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return np.c_[X, np.ones(n)], y, np.c_[directions, rng.choice([-1.0, 1.0], count)]
+
+
+@pytest.mark.parametrize(("n", "d"), [(3001, 2), (20_003, 2), (9005, 3)])
+def test_a_climb_within_a_band_rises_and_reports_the_score_over_all_rows(n, d):
+    Z, y, starts = rows_and_neurons(n, d, 60)
+    dual = (y - Z @ np.linalg.lstsq(Z, y)[0]) / n
+
+    def scores_of(neurons):
+        return neurons[:, -1] * (dual @ np.maximum(Z @ neurons[:, :-1].T, 0))
+
+    climbers = Climbers(Rows.of(Z))
+    assert climbers.order is not None
+    peaks, scores = climbers.climb(dual, starts, 30, 0.05, Budget(1e9))
+    assert scores == pytest.approx(scores_of(peaks), abs=1e-12)
+    assert scores.max() > 1.05 * scores_of(starts).max()
+
+
+@pytest.mark.parametrize("d", [1, 2, 4, 6])
+@pytest.mark.parametrize("free", [0, 2])
+def test_the_lasso_over_cells_meets_the_optimality_conditions(d, free):
+    n, lam = 7001, 0.3
+    Z, y, pool = rows_and_neurons(n, d, 80)
+    root_weight, columns = np.random.default_rng(1).uniform(0.5, 2, n), Z[:, d + 1 - free :]
+    lasso = Compressed(Z, columns, 100)
+    lasso.reweight(root_weight)
+    found = lasso.solve(root_weight * y, pool, 0, lam, 1e-12, Crew(2))
+    atoms = np.maximum(Z @ found.pool[:, :-1].T, 0) * found.pool[:, -1]
+    fitted = np.c_[columns, atoms[:, : found.width]] @ found.coefficients
+    assert found.residual[:n] == pytest.approx(root_weight * (y - fitted), abs=1e-9)
+    dual = root_weight**2 * (y - fitted)
+    assert found.width > 3
+    assert found.coefficients[free:].min() > 0
+    assert dual @ atoms[:, : found.width] == pytest.approx(lam, rel=1e-6)
+    assert (dual @ atoms).max() <= lam * (1 + 1e-6)
+    assert dual @ columns == pytest.approx(0, abs=1e-6)

@@ -6,18 +6,9 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from oracles import reference_optimum
-from samples import degenerate, labelled, noisy
+from samples import TERMS, degenerate, labelled, noisy
 
 import convexrelu as cr
-
-TERMS = [
-    {},
-    {"intercept": "free"},
-    {"intercept": "decayed"},
-    {"skip": True},
-    {"free_biases": True},
-    {"skip": True, "free_biases": True},
-]
 
 
 @pytest.mark.parametrize("terms", TERMS, ids=str)

@@ -6,9 +6,8 @@ from collections import Counter
 import numpy as np
 import pytest
 from oracles import exact_polar_squared, reference_optimum
-from samples import labelled, noisy
+from samples import TERMS, labelled, noisy
 from soundness import audit, proves
-from test_models import TERMS
 
 import convexrelu as cr
 from convexrelu.budget import Budget
@@ -28,7 +27,16 @@ def test_no_search_proves_a_false_polar_bound_and_each_proves_most_true_ones(fir
 
 @pytest.mark.parametrize(
     ("n", "d", "search"),
-    [(700, 2, "boxes"), (150, 4, "boxes"), (300, 3, "pairs"), (30, 9, "boxes"), (50, 9, "samples")],
+    [
+        (700, 2, "boxes"),
+        (150, 4, "boxes"),
+        (300, 3, "pairs"),
+        (40, 5, "boxes"),
+        (30, 7, "boxes"),
+        (30, 9, "boxes"),
+        (15, 12, "boxes"),
+        (50, 9, "samples"),
+    ],
 )
 def test_a_search_never_proves_less_than_a_known_neuron_scores(n, d, search):
     """Too large for the exact oracle, but large enough to fill many tiles and lanes."""

@@ -19,7 +19,12 @@ from numba.core.caching import FunctionCache
 
 from .linking import KernelCompiler, StepCompiler
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
 _seconds_compiling = 0.0
 
 

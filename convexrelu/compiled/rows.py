@@ -12,6 +12,14 @@ def row_lengths(Z: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", Z, Z))
 
 
+def principal_axes(Z: Floats, complete: bool = False) -> tuple[Floats, Floats]:
+    """The singular values, and the right singular vectors as rows; if `complete`, a whole basis of them."""
+    n, p = Z.shape
+    square = np.linalg.qr(Z, mode="r") if n > max(p, 200) else Z
+    _, spread, V = np.linalg.svd(square, full_matrices=complete and n < p)
+    return np.concatenate((spread, np.zeros(len(V) - len(spread)))), V
+
+
 class Rows(NamedTuple):
     by_row: Floats  # n × p, padded
     by_column: Floats  # p × n, padded

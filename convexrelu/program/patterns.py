@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import Floats, as_count, as_training_rows, check_choice
+from ..problem import group_equal_rows
 from .flats import Indices, Mask, integer_rows
 from .regions import Bits, TooManyRegions, first_of_each, region_signs, seems_too_many
 
@@ -69,8 +70,7 @@ def _distinct_rows(X: ArrayLike, bias: bool) -> tuple[Floats, Indices]:
     """The distinct rows in an order of their own, and which of them each row of X is."""
     check_choice(bias, "bias", (False, True))
     rows = as_training_rows(X)
-    order = np.lexsort(rows.T[::-1])
-    is_first = np.concatenate(([True], (np.diff(rows[order], axis=0) != 0).any(axis=1)))
+    order, is_first = group_equal_rows(rows)
     return rows[order[is_first]], (np.cumsum(is_first) - 1)[np.argsort(order)]
 
 

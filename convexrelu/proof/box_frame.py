@@ -20,14 +20,14 @@ Rounding:
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import Floats
-from ..compiled.lanes import SINGLES, padded, padded_zeros
-from ..compiled.rows import Rows, row_lengths
+from ..compiled.lanes import SINGLES, padded
+from ..compiled.rows import Rows, principal_axes, row_lengths
 from .pairs import Pairs, match
 from .rounding import gamma
 from .search import MAX_DEPTH
@@ -57,13 +57,17 @@ def _whitening(Z: Floats, rho: Floats, threshold: float) -> tuple[Floats, Floats
     """Scales s ≥ 1 and directions V that make the weighted rows about isotropic. Any choice is sound."""
     weights = mass = np.abs(rho)
     for _ in range(2):
-        _, spread, V = np.linalg.svd(np.linalg.qr(Z * np.sqrt(weights / weights.sum())[:, None], mode="r"))
-        spread = np.concatenate((spread, np.zeros(len(V) - len(spread))))
+        spread, V = principal_axes(Z * np.sqrt(weights / weights.sum())[:, None], complete=True)
         # Along directions where the rows barely vary, ‖w‖ is what a box must resolve.
-        floor = 0.25 * np.mean(spread[1:] ** 2) + (threshold / mass.sum()) ** 2
+        floor = 0.25 * spread[1:] @ spread[1:] / (len(V) - 1) + (threshold / mass.sum()) ** 2
         scales = 1 / np.sqrt(spread**2 + floor)
         weights = mass / row_lengths(Z @ (V.T * scales))
     return np.clip(scales / scales[0], 1, 2.0**50), V
+
+
+def _packed(rows: Floats, dtype: Any) -> Any:
+    """Unpadded rows, to spare the cache. A vector loaded at one runs on into the next, or into zeros."""
+    return np.concatenate((rows, np.zeros((SINGLES // 2, rows.shape[1]))), dtype=dtype, casting="same_kind")
 
 
 def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: float) -> Frame:
@@ -78,13 +82,12 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
     Z[linear], rho[linear], bundle[linear] = 0, 0, -1
 
     basis, whitened = V * scales[:, None], (Z @ V.T) * scales
-    samples = padded_zeros(n + 1, p)
-    samples[:, :p] = whitened * np.abs(rho)[:, None]
-    samples[linear, :p] = rho @ whitened
+    samples = whitened * np.abs(rho)[:, None]
+    samples[linear] = rho @ whitened
     sizes = np.abs(rho) * (np.abs(Z) @ np.abs(basis).sum(axis=0))
     errors = gamma(p + 4) * sizes
     errors[linear] = gamma(n + p + 4) * sizes.sum()
-    lengths = np.abs(samples).sum(axis=1)
+    lengths = np.abs(samples) @ np.ones(p)
     fuzz = errors + gamma(2 * (MAX_DEPTH + p)) * lengths
     allowance = float(fuzz.sum() + gamma(n + 2 * p + 4) * lengths.sum()) + n * 2.0**-140
     return Frame(
@@ -92,10 +95,10 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
         pairs=Pairs.unmatched(0),
         rho=rho,
         bundle=bundle,
-        samples=samples,
-        singles=padded(samples, np.float32),
-        by_axis=np.array(samples[:, :p].T, order="C"),
-        fuzz=fuzz,
+        samples=_packed(samples, np.float64),
+        singles=_packed(samples, np.float32),
+        by_axis=padded(samples.T),
+        fuzz=padded(fuzz),
         scales=scales,
         basis=padded(basis),
         linear=linear,
@@ -106,6 +109,7 @@ def make_frame(Z: Floats, rho: Floats, bundle: NDArray[np.int64], threshold: flo
 
 def with_pairs(frame: Frame) -> Frame:
     """The same frame, and so the same boxes, with neighbours matched."""
-    pairs = match(frame.samples, frame.rho)
-    joint = pairs.own[:, None] * frame.samples - pairs.theirs[:, None] * frame.samples[pairs.partner]
-    return frame._replace(pairs=pairs, singles=padded(np.concatenate((frame.samples, joint)), np.float32))
+    samples = frame.samples[: len(frame.rho)]
+    pairs = match(samples, frame.rho)
+    joint = pairs.own[:, None] * samples - pairs.theirs[:, None] * samples[pairs.partner]
+    return frame._replace(pairs=pairs, singles=_packed(np.concatenate((samples, joint)), np.float32))

@@ -16,15 +16,19 @@ from ..compiled.jit import step
 from ..compiled.lanes import (
     DOUBLES,
     SINGLES,
+    bits,
+    lane,
     load,
+    lowest_bit,
     multiply_add,
     padded_zeros,
     signed,
     store,
-    total,
     unsigned,
+    where,
     zeros_for,
 )
+from ..compiled.linear import dot
 from .box_bound import Box, Singles
 from .box_frame import Frame
 from .search import DEPTH, MAX_DEPTH, SIGN
@@ -43,11 +47,11 @@ def spare_room(n: int) -> int:
 
 
 class Tree(NamedTuple):
-    # By level. Level 0 is the starting box before its samples are sorted out.
+    # By level. Levels 0 and 1 are both the starting box.
     levels: NDArray[np.int64]  # columns START ... CALM
     centre: Floats
     half: Floats
-    settled: Floats
+    settled: Floats  # entries from p on mean nothing
     moments: Singles
     # The arena: each level's cut samples, positive ones first.
     listed: NDArray[np.uint32]
@@ -75,29 +79,54 @@ class Tree(NamedTuple):
             np.empty(room, np.float32),
             np.zeros(n + -n % 8, np.uint8),
             np.empty(n + 1, np.uint32),
-            np.empty(n + 1),
+            padded_zeros(n + 1),
         )
 
 
 @step
 def plant(frame: Frame, tree: Tree, box: Box, node: Floats) -> None:
-    """Make `node` level 0, with every sample listed."""
-    n, p = len(frame.samples), len(frame.scales)
+    """Make `node` level 0."""
+    n, p, zero = len(frame.rho), len(frame.scales), zeros_for(tree.centre)
     for j in range(p):
         tree.centre[0, j], tree.half[0, j] = node[CENTRE + j], node[CENTRE + p + j]
         store(tree.moments, (0, j), load(box.identity, j))
+    # Cut samples are listed from the front, and if the sign reverses their order, then turned round.
+    count, sides = 0, tree.leaving_value
+    for first in range(0, n, DOUBLES):
+        value, radius = zero, 2.0 * load(frame.fuzz, first)
+        for j in range(p):
+            along = load(frame.by_axis, (j, first))
+            value = multiply_add(tree.centre[0, j], along, value)
+            radius = multiply_add(tree.half[0, j], abs(along), radius)
+        keeps_sign = abs(value) >= radius
+        store(sides, first, where(keeps_sign, where(value < 0.0, zero - 1.0, 1.0), 0.0))
+        cut = ~bits(keeps_sign) & ((1 << min(n - first, DOUBLES)) - 1)
+        while cut:
+            k = lowest_bit(cut)
+            cut &= cut - 1
+            tree.listed[count], tree.value[count], tree.radius[count] = (
+                first + k,
+                lane(value, k),
+                lane(radius, k),
+            )
+            count += 1
     forward = node[SIGN] > 0
-    for q in range(n):
-        i = q if forward else n - 1 - q
-        value = radius = zeros_for(tree.centre)
-        for j in range(0, p, DOUBLES):
-            value = multiply_add(load(frame.samples, (i, j)), load(tree.centre, (0, j)), value)
-            radius = multiply_add(abs(load(frame.samples, (i, j))), load(tree.half, (0, j)), radius)
-        tree.listed[q], tree.value[q], tree.radius[q] = i, total(value), total(radius) + 2 * frame.fuzz[i]
-        tree.slope[q], tree.on[q] = -tree.value[q] / tree.radius[q], 0
-    positives = frame.linear + 1 if forward else n - frame.linear
+    for q in range(0 if forward else count // 2):
+        r = count - 1 - q
+        tree.listed[q], tree.listed[r] = tree.listed[r], tree.listed[q]
+        tree.value[q], tree.value[r] = tree.value[r], tree.value[q]
+        tree.radius[q], tree.radius[r] = tree.radius[r], tree.radius[q]
+    low, high, positives = (0, frame.linear + 1, 0) if forward else (frame.linear, n, 0)
+    for q in range(count):
+        tree.slope[q] = -tree.value[q] / tree.radius[q]
+        positives += low <= tree.listed[q] < high
+    for i in range(unsigned(0), unsigned(n)):
+        tree.on[i] = sides[i] > 0
+        sides[i] *= 1.0 if low <= signed(i) < high else -1.0
+    for j in range(p):
+        tree.settled[0, j] = dot(frame.by_axis[j], sides)
     tree.levels[0, CALM] = node[STREAK]
-    tree.levels[0, POSITIVES], tree.levels[0, NEGATIVES] = positives, n - positives
+    tree.levels[0, POSITIVES], tree.levels[0, NEGATIVES] = positives, count - positives
 
 
 @step

@@ -5,6 +5,8 @@
 children cover their parent exactly.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -174,7 +176,7 @@ def _explore(
         if k > 0 and must_stop(ledger, budget):
             return
         plant(frame, tree, box, nodes[k])
-        setup = 8 * len(frame.rho)
+        setup = 2 * len(frame.rho)
         ledger.counts[TAKEN] += 1
         ledger.counts[WORK] += setup
         ledger.counts[SETUP] += setup
@@ -188,7 +190,12 @@ class BoxSearch(Search):
         """`threshold` is about the least that will be asked for; it only shapes the boxes."""
         self.order = Z.shape[1]
         self.frame = make_frame(Z, rho, bundle, threshold)
-        self.task_work = int(np.clip(1000 * len(Z), self.task_work, SECOND // 4))  # starting costs O(n)
+        self.task_work = min(max(250 * len(Z), SECOND // 200), SECOND // 4)  # each node's start costs O(n)
+        self.least_work = 1000 * len(Z)
+        self._spare: list[tuple[Tree, Box, Leaves]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_spare": []}
 
     def roots(self) -> Floats:
         p = self.order
@@ -199,8 +206,13 @@ class BoxSearch(Search):
 
     def _explore(self, nodes: Floats, threshold: float, budget: int, depth: int, ledger: Ledger) -> None:
         n = len(self.frame.rho)
-        scratch = Tree.for_samples(n), Box.for_samples(n), Leaves.for_frame(self.frame)
-        _explore(self.frame, *scratch, nodes, threshold, budget, depth, ledger)
+        try:
+            tree, box, leaves = self._spare.pop()
+        except IndexError:
+            tree, box, leaves = Tree.for_samples(n), Box.for_samples(n), Leaves.for_frame(self.frame)
+        leaves.verdicts.fill(0)  # they were for another threshold
+        _explore(self.frame, tree, box, leaves, nodes, threshold, budget, depth, ledger)
+        self._spare.append((tree, box, leaves))
 
 
 class PairedBoxSearch(BoxSearch):

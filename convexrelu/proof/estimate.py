@@ -1,6 +1,7 @@
 """Guess how much work a sweep will take. Guesses only steer; they prove nothing."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from ..checks import Floats
 from .search import DEPTH, Search
 
 _STEPS = 7  # about how many strides hold most of a tree
+_TASKS = 16
+_TASK_WORK = 200_000
 
 
 class Estimate(NamedTuple):
@@ -31,7 +34,7 @@ def estimate_work(
     rng = np.random.default_rng(0)
     level, weight, total, spent, size = nodes[:0], 1.0, 0.0, 0, search.glance
     waiting = nodes[np.argsort(nodes[:, DEPTH], kind="stable")]
-    depth = waiting[0, DEPTH]
+    depth, step_work = waiting[0, DEPTH], spend / _STEPS
     while len(level) or len(waiting):
         if total > enough or spent > 3 * spend or budget.out_of_time():
             return Estimate(total + weight * len(level), False)
@@ -45,13 +48,18 @@ def estimate_work(
         count = min(size, len(level)) if weight == 1 or not joining else size
         weight = float(weights.sum()) / count
         level = level[np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) * weight)]
-        outcome = search.run(level, threshold, int(3 * spend) + 1, search.stride)  # any more ends the walk
-        budget.spent += outcome.work
-        spent += outcome.work
-        total += weight * (outcome.work - outcome.setup)
+        tasks = int(np.clip(step_work // _TASK_WORK, 1, min(count, _TASKS)))
+        limit = int(3 * spend / math.sqrt(tasks)) + 1  # much more would end the walk
+        run = partial(search.run, threshold=threshold, budget=limit, depth=search.stride)
+        outcomes = budget.crew.share(run, np.array_split(level, tasks))
+        work = sum(outcome.work for outcome in outcomes)
+        budget.spent += work
+        spent += work
+        total += weight * (work - sum(outcome.setup for outcome in outcomes))
         step_work = min(spend / _STEPS, max(2 * spend - spent, 0) / 4)
-        size = int(np.clip(step_work * count / outcome.work, 4, min(8 * count + 8, 4096)))
-        level = outcome.left
+        size = int(np.clip(step_work * count / work, 4, min(8 * count + 8, 4096)))
+        level = np.concatenate([outcome.left for outcome in outcomes])
+        step_work = size * work / count
     return Estimate(total, True)
 
 

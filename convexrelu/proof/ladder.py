@@ -68,7 +68,7 @@ class Ladder:
             return self._outcome(sweep, goal, needs)
 
         sweep = self._start(names[0], goal)
-        sweep.advance(min(_FIRST_TRY, self.budget.left() / 4))
+        sweep.advance(min(max(_FIRST_TRY, 10 * sweep.search.least_work), self.budget.left() / 4))
         if sweep.over:
             return self._outcome(sweep, goal, None)
         sweep, needs, searches = self._choose(sweep, names[1:], goal)
@@ -86,7 +86,7 @@ class Ladder:
 
     def _outcome(self, sweep: Sweep, goal: float, needs: Estimate | None) -> Attempt:
         self._record(sweep)
-        if len(sweep.violators) and sweep.search.name == "samples":  # many features, so many peaks to miss
+        if len(sweep.violators) and sweep.search.gleans:
             sweep.glean(min(max(sweep.work, needs.work if needs else 0), self.budget.left() / 30))
         violators = self.polar.restore(sweep.violators) if sweep.failed else None
         reached = sweep.done and sweep.threshold == self.polar.threshold(goal)

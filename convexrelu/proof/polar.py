@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import Floats
-from ..compiled.rows import row_lengths
+from ..compiled.rows import principal_axes, row_lengths
 from .box_frame import MAX_ORDER
 from .boxes import BoxSearch, PairedBoxSearch
 from .design import Design, longest_row
@@ -105,10 +105,7 @@ class Polar:
 
     def _drop_redundant_features(self) -> None:
         """Replace X by L, where X = LV + E for a nearly orthonormal V with fewer rows than X has columns."""
-        n, d = self.X.shape
-        _, spread, V = np.linalg.svd(
-            self.X if n <= d else np.linalg.qr(self.X, mode="r"), full_matrices=False
-        )
+        d, (spread, V) = self.X.shape[1], principal_axes(self.X)
         rank = max(1, int(np.count_nonzero(spread * np.linalg.norm(self.rho) > self._spare / 8)))
         if rank == d:
             return
@@ -145,7 +142,7 @@ class Polar:
         """The searches worth trying, the likeliest to be fast first."""
         usable = self.usable()
         n, d = self.X.shape
-        if n <= 14 * d - 22:
+        if n <= min(14 * d - 22, 2 * d * d - 4):
             return [name for name in ("samples", "boxes") if name in usable]
         wanted = {
             "boxes": True,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..budget import SECOND
 from ..checks import Floats
 from ..compiled.jit import kernel, step
 from ..compiled.lanes import DOUBLES, padded_zeros
@@ -220,7 +221,8 @@ def _explore(
 
 
 class SampleSearch(Search):
-    name, stride, glance = "samples", 2, 4
+    name, stride, glance, task_work = "samples", 2, 4, SECOND // 50
+    gleans = True  # many features, so many peaks to miss
 
     def __init__(self, Z: Floats, rho: Floats, reach: float | None) -> None:
         """`reach` is R when biases are free: only neurons with |b| ≤ R‖w_x‖ then matter.

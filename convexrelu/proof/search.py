@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..budget import SECOND
 from ..checks import Floats
 from ..compiled.jit import clock, step
 
@@ -64,7 +63,9 @@ class Search(ABC):
     name: str
     stride: int  # the levels that an estimate of the tree takes at a time
     glance: int  # how many nodes it starts with: all the roots, since they differ widely
-    task_work: int = SECOND // 25  # how long to run at a time
+    task_work: int  # the least that is worth running at a time
+    least_work = 0  # what a whole sweep is likely to take at least
+    gleans = False  # whether a sweep that has failed should go on, to find more violators
     order: int  # the length of w
 
     @abstractmethod

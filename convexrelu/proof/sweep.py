@@ -1,24 +1,25 @@
 """One pass of a search over its whole tree, in slices that can run anywhere.
 
-The open nodes are dealt into tasks, each with a fixed budget of work, and the tasks run through joblib in
-waves. Nothing about a wave depends on the workers, so neither does the result. Taking the deepest nodes
-first keeps the number of open nodes below a constant times the depth.
+The open nodes are dealt into tasks, each with a fixed budget of work, and the tasks run in waves. Nothing
+about a wave depends on the workers, so neither does the result. Taking the deepest nodes first keeps the
+number of open nodes below a constant times the depth.
 """
 
-from collections.abc import Iterator
-from typing import Any
+import math
+from functools import partial
 
 import numpy as np
 
-from ..budget import Budget
-from ..checks import Floats
+from ..budget import SECOND, Budget
 from ..compiled.jit import clock
-from .search import DEPTH, Outcome, Search
+from .search import DEPTH, Search
 
 _OVERTIME = 0.06  # the share of a time limit by which a sweep may run over, so as not to be wasted
 _MOST_GLEANED = 2000
 _TASKS = 32
 _NODES_PER_TASK = 256
+_LONGEST_TASK = SECOND // 10
+_TASKS_PER_SWEEP = 150  # a sweep's last waves leave workers idle for a few tasks' length
 
 
 class Sweep:
@@ -30,7 +31,7 @@ class Sweep:
         self.failed = not threshold > 0
         self.violators = np.empty((0, search.order + 1))
         self.work = 0
-        self.expected = np.inf  # the whole sweep's work, for progress reports
+        self.expected = math.inf  # the whole sweep's work, if it was estimated
 
     @property
     def done(self) -> bool:
@@ -43,12 +44,8 @@ class Sweep:
     def advance(self, work: float) -> None:
         """Search until done, failed or out of time, or until about `work` is spent."""
         stop = self.work + work
-        while not self.over and self.work < stop and not self.budget.out_of_time(_OVERTIME):
-            # The first slice is one task, which is all that a small problem needs.
-            left, each = stop - self.work, self.search.task_work
-            tasks = min(_TASKS, len(self.open), int(min(left, 4 * self.work) // each) or 1)
-            self._wave(tasks, int(min(each, left + 1)))
-            self.budget.report(min(self.work / self.expected, 0.99))
+        while not self.over and self.work < stop and not self._out_of_time():
+            self._wave(stop - self.work)
 
     def glean(self, work: float) -> None:
         """Go on with a failed sweep for about `work`, to find more violators."""
@@ -56,37 +53,37 @@ class Sweep:
         while len(self.open) and len(self.violators) < _MOST_GLEANED and self.work < stop:
             if self.budget.left() < work:
                 return
-            self._wave(min(_TASKS // 4, len(self.open)), self.search.task_work)
+            self._wave(stop - self.work)
 
-    def _wave(self, tasks: int, task_work: int) -> None:
+    def _out_of_time(self) -> bool:
+        return self.budget.out_of_time(_OVERTIME)
+
+    def _plan(self, work: float) -> tuple[int, int]:
+        """How many tasks the next wave has, and the work of each: at most about `work` in all."""
+        search = self.search
+        size = max(self.work, search.least_work if self.expected == math.inf else self.expected)
+        each = max(min(size / _TASKS_PER_SWEEP, _LONGEST_TASK), search.task_work)
+        tasks = int(min(_TASKS, len(self.open), min(work, 4 * size) // each))
+        if tasks < 2:  # one task is all that a small problem needs
+            return 1, int(min(2 * each, work + 1))
+        return tasks, int(each)
+
+    def _wave(self, work: float) -> None:
+        tasks, task_work = self._plan(work)
         nodes = self.open[np.argsort(-self.open[:, DEPTH], kind="stable")]
         dealt = tasks * _NODES_PER_TASK
-        hands = [nodes[k:dealt:tasks] for k in range(tasks)]
-        began = clock()
-        outcomes = self._run(hands, task_work)
-        work = sum(outcome.work for outcome in outcomes)
+        hands = [nodes[k:dealt:tasks] for k in reversed(range(tasks))]  # the likeliest to be long go first
+        run, began = partial(self.search.run, threshold=self.threshold, budget=task_work), clock()
+        outcomes = self.budget.crew.distribute(run, hands, self._out_of_time) or [run(hands[0], budget=0)]
+        spent = sum(outcome.work for outcome in outcomes)
         # A small wave leaves workers idle, which says nothing about the pace of the full ones to come.
-        busy = sum(outcome.seconds for outcome in outcomes) / self.budget.threads
-        self.budget.note_pace(work, clock() - began if tasks == _TASKS else 1.1 * busy)
-        self.budget.spent += work
-        self.work += work
+        busy = sum(outcome.seconds for outcome in outcomes) / self.budget.crew.threads
+        self.budget.note_pace(spent, clock() - began if tasks == _TASKS else 1.1 * busy)
+        self.budget.spent += spent
+        self.work += spent
         self.failed |= any(outcome.failed for outcome in outcomes)
         self.violators = np.concatenate([self.violators, *(outcome.violators for outcome in outcomes)])
         self.open = np.concatenate(
             [nodes[dealt:], *hands[len(outcomes) :], *(outcome.left for outcome in outcomes)]
         )
-
-    def _run(self, hands: list[Floats], task_work: int) -> list[Outcome]:
-        """The outcomes of the first hands, in order: all of them unless time runs out."""
-        if len(hands) == 1:
-            return [self.search.run(hands[0], self.threshold, task_work)]
-        import joblib
-
-        def tasks() -> Iterator[Any]:
-            for hand in hands:
-                if self.budget.out_of_time(_OVERTIME):
-                    return
-                yield joblib.delayed(self.search.run)(hand, self.threshold, task_work)
-
-        parallel = joblib.Parallel(self.budget.n_jobs, prefer="threads", batch_size=1)
-        return list(parallel(tasks())) or self._run(hands[:1], 0)
+        self.budget.report(min(self.work / self.expected, 0.99))

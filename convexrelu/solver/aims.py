@@ -90,9 +90,7 @@ class Constrained(Steered):
         return master.smooth_part
 
     def allowance(self, master: Master) -> float:
-        if self.interpolates(
-            master
-        ):  # the loss cannot fall further; it is the path norm that should be least
+        if self.interpolates(master):  # the loss cannot fall further, so the path norm should be least
             return super().allowance(master)
         return max(self.tol * min(1.0, master.smooth_part / master.lam / self.max_norm), _LEAST_ALLOWANCE)
 

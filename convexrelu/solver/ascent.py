@@ -3,7 +3,11 @@
 The score is linear between the hyperplanes z_i·w = 0, with gradient g = Σ_{on} ρ_i z_i. Its peaks lie on
 a few hyperplanes with ρ_i < 0, which the search *holds*. Each step moves along the part of g that is
 tangent to the sphere and to the held hyperplanes, as far as the line search says. When no such part is
-left, a held hyperplane whose multiplier is out of range is released; if there is none, w is a peak.
+left, a held hyperplane whose multiplier is out of range is released; if there is none, w is a peak. Only
+peaks that score close to λ are located exactly.
+
+The search sees only a band of rows (see `band`). A step that leaves the band is taken back, and tried again
+in a wider one.
 
 With many features, peaks are as plentiful as the local optima of a cut problem. A tabu search then goes on
 from the first, forcing one positive sample across at a time.
@@ -20,6 +24,7 @@ from ..compiled.jit import kernel, step
 from ..compiled.lanes import (
     DOUBLES,
     bits,
+    claim,
     load,
     lowest_bit,
     multiply_add,
@@ -43,14 +48,30 @@ from ..compiled.linear import (
     solve_upper,
 )
 from ..compiled.rows import Rows
+from .band import Band, Terrain, choose_band, distance, narrowest, row_of
 from .line_search import minimise_along
 
+_BOLD_STEPS = 2
 _TENURE = 8
+_PRECISION = 20.0  # a search ends when its distance from λ is this many times what it could still gain
+_ROOM = 4.0  # a band is this many times as wide as the step that it is for
+
+
+class Plan(NamedTuple):
+    """How to search from each of a list of starts."""
+
+    lam: float
+    max_steps: int
+    first_bold: int  # from this start on, the first line searches look far, and forced flips follow
+    flips: int
+    overhead: int  # a step's fixed cost, in samples
 
 
 class Climber(NamedTuple):
-    """The state of one search. Each thread needs its own."""
+    """The state of one search. Each thread needs its own. Samples are numbered within the band."""
 
+    band: Band
+    size: NDArray[np.int64]  # one entry: how many samples the band holds
     rho: Floats
     side: Floats  # +1 on, −1 off, 0 held
     barred: Floats  # the last flip at which each sample may not be flipped again
@@ -58,6 +79,7 @@ class Climber(NamedTuple):
     jumps: Floats
     order: NDArray[np.uint32]
     w: Floats
+    before: Floats
     gradient: Floats
     direction: Floats
     parts: Floats
@@ -69,11 +91,11 @@ class Climber(NamedTuple):
     def for_rows(cls, rows: Rows) -> "Climber":
         n, p = rows.Z.shape
         rho, side, barred, kinks, jumps = padded_zeros(5, n)
-        w, gradient, direction, parts = padded_zeros(4, p)
         order, held = np.zeros(len(rho), np.uint32), np.zeros(p, np.uint32)
-        return cls(
-            rho, side, barred, kinks, jumps, order, w, gradient, direction, parts, held, *qr_storage(p, p)
-        )
+        by_sample = rho, side, barred, kinks, jumps, order
+        w, before, gradient, direction, parts = padded_zeros(5, p)
+        by_feature = w, before, gradient, direction, parts, held, *qr_storage(p, p)
+        return cls(Band.for_rows(rows), np.zeros(1, np.int64), *by_sample, *by_feature)
 
 
 @step
@@ -89,14 +111,14 @@ def _noise(rows: Rows, w: Floats) -> float:
 def _move(rows: Rows, me: Climber, i: int, side: float) -> None:
     """Put sample i on the given side, keeping the gradient in step."""
     change = (1.0 if side > 0 else 0.0) - (1.0 if me.side[i] > 0 else 0.0)
-    add_multiple(me.gradient, change * me.rho[i], rows.by_row[i])
+    add_multiple(me.gradient, change * me.rho[i], rows.by_row[row_of(me.band, i)])
     me.side[i] = side
 
 
 @step
 def _hold(rows: Rows, me: Climber, i: int, k: int) -> int:
     if k < len(rows.by_column) - 1:
-        set_multiple(me.Q[k], 1.0, rows.by_row[i])
+        set_multiple(me.Q[k], 1.0, rows.by_row[row_of(me.band, i)])
         if append_column(me.Q, me.R, k, me.parts) > 0:
             _move(rows, me, i, 0.0)
             me.held[k] = i
@@ -105,18 +127,25 @@ def _hold(rows: Rows, me: Climber, i: int, k: int) -> int:
 
 
 @step
-def _begin(rows: Rows, me: Climber) -> int:
-    """Find each sample's side and the gradient, and hold the hyperplanes that w already lies on."""
-    inner_products(rows.by_column, me.w, me.kinks)
-    zero = zeros_for(me.rho)
-    for i in range(0, len(me.rho), DOUBLES):
-        on = load(me.kinks, i) > 0.0
-        store(me.side, i, where(on, zero + 1.0, zero - 1.0))
-        store(me.jumps, i, where(on, load(me.rho, i), zero))
+def _begin(terrain: Terrain, me: Climber, sign: float, width: float) -> int:
+    """Choose a band, find each sample's side and the gradient, and hold the hyperplanes that w lies on."""
+    rows, starts, zero = terrain.rows, me.band.starts, zeros_for(me.rho)
+    size = me.size[0] = choose_band(terrain, me.band, me.w, sign, width, me.gradient)
+    for i in range(0, size, DOUBLES):
+        at, rho = zero, sign * load(terrain.dual, starts[i >> 3])
+        for j in range(len(rows.by_column)):
+            at = multiply_add(me.w[j], load(rows.by_column, (j, starts[i >> 3])), at)
+        store(me.rho, i, rho)
+        store(me.kinks, i, at)
+        store(me.side, i, where(at > 0.0, zero + 1.0, zero - 1.0))
+        store(me.jumps, i, where(at > 0.0, rho, zero))
     for j in range(len(rows.by_column)):
-        me.gradient[j] = dot(me.jumps, rows.by_column[j])
+        even = odd = zero
+        for i in range(0, size, DOUBLES):
+            even, odd = odd, multiply_add(load(me.jumps, i), load(rows.by_column, (j, starts[i >> 3])), even)
+        me.gradient[j] += total(even + odd)
     k, noise = 0, _noise(rows, me.w)
-    for start in range(0, len(me.rho), DOUBLES):
+    for start in range(0, size, DOUBLES):
         near = bits((abs(load(me.kinks, start)) < noise) & (load(me.rho, start) < 0.0))
         while near:
             k = _hold(rows, me, start + lowest_bit(near), k)
@@ -147,10 +176,11 @@ def _find_kinks(rows: Rows, me: Climber, length: float) -> float:
     """Where w + t·direction crosses each hyperplane. Returns a step that passes only a few of them."""
     columns, zero = rows.by_column, zeros_for(me.rho)
     nearest, noise = zero + 1.0, _noise(rows, me.direction)
-    for i in range(0, len(me.rho), DOUBLES):
+    for i in range(0, me.size[0], DOUBLES):
         at = rate = zero
+        first = me.band.starts[i >> 3]
         for j in range(len(columns)):
-            column = load(columns, (j, i))
+            column = load(columns, (j, first))
             at = multiply_add(me.w[j], column, at)
             rate = multiply_add(me.direction[j], column, rate)
         approaching = rate * load(me.side, i) < -noise
@@ -166,10 +196,11 @@ def _advance(rows: Rows, me: Climber, k: int, height: float, length: float, bold
     """Take one step. Returns the number held, and whether the step ended at the top of its face."""
     near = _find_kinks(rows, me, length)
     trial = 1.0 if bold else near
-    t, low, passed, on_kink = minimise_along(me.kinks, me.jumps, height * length**2, trial, me.order)
+    kinks = me.kinks[: me.size[0]]
+    t, low, passed, on_kink = minimise_along(kinks, me.jumps, height * length**2, trial, me.order)
     if low > 0:
-        for start in range(0, len(me.rho), DOUBLES):
-            crossed = bits(load(me.kinks, start) < low)
+        for start in range(0, len(kinks), DOUBLES):
+            crossed = bits(load(kinks, start) < low)
             while crossed:
                 i = start + lowest_bit(crossed)
                 crossed &= crossed - 1
@@ -185,12 +216,22 @@ def _advance(rows: Rows, me: Climber, k: int, height: float, length: float, bold
 
 
 @step
-def _climb(rows: Rows, me: Climber, k: int, scale: float, max_steps: int, bold_steps: int) -> tuple[int, int]:
-    """Climb from me.w, with k hyperplanes held. Returns the number held at the end, and the steps taken."""
-    steps, at_top = 0, False
-    while steps < max_steps:
+def _climb(
+    terrain: Terrain, me: Climber, k: int, sign: float, plan: Plan, bold_steps: int
+) -> tuple[int, int]:
+    """Climb from me.w, with k hyperplanes held, or afresh if k is negative.
+
+    Returns the number held at the end, and how many samples were visited in all.
+    """
+    rows, least = terrain.rows, narrowest(terrain, me.w)
+    steps, visits, at_top, width = 0, 0, False, math.inf if bold_steps else least
+    whole = False  # whether `length` is about all the slope there is, with none hidden by held hyperplanes
+    while steps < plan.max_steps or k < 0:
+        if k < 0:
+            k, at_top = _begin(terrain, me, sign, width), False
+            visits += plan.overhead + me.size[0] + terrain.centres.shape[1] // 4
         score = dot(me.gradient, me.w)
-        height = max(score, 0.1 * scale)
+        height = max(score, 0.1 * plan.lam)
         set_multiple(me.direction, 1.0, me.gradient)
         add_multiple(me.direction, -score, me.w)
         clear(me.parts)
@@ -199,13 +240,24 @@ def _climb(rows: Rows, me: Climber, k: int, scale: float, max_steps: int, bold_s
         if at_top or k == len(rows.by_column) - 1 or not length > 1e-7:
             if not _release(rows, me, k):
                 break
-            k, at_top = k - 1, False
+            k, at_top, whole = k - 1, False, True
             continue
+        if (whole or k == 0) and steps >= bold_steps and _PRECISION * length**2 < abs(score / plan.lam - 1):
+            break
         project_out(me.direction, me.Q, k, me.parts)  # again, or w would drift off the held hyperplanes
         set_multiple(me.direction, 1 / height, me.direction)
+        set_multiple(me.before, 1.0, me.w)
         k, at_top = _advance(rows, me, k, height, length, steps < bold_steps)
-        steps += 1
-    return k, steps
+        steps, visits, whole = steps + 1, visits + plan.overhead + me.size[0], False
+        if not len(terrain.grain) or steps < bold_steps:
+            continue
+        wanted = max(least, _ROOM * distance(rows, me.w, me.before))
+        if distance(rows, me.w, me.band.anchor) > width:
+            set_multiple(me.w, 1.0, me.before)
+            k, width = -1, _ROOM * width + 1e-300
+        elif _ROOM * wanted < width:
+            k, width = -1, wanted
+    return k, visits
 
 
 @step
@@ -225,40 +277,32 @@ def _flip(rows: Rows, me: Climber, k: int, height: float, turn: int) -> bool:
 
 @kernel
 def climb_all(
-    rows: Rows,
-    me: Climber,
-    dual: Floats,
-    neurons: Floats,
-    scores: Floats,
-    scale: float,
-    max_steps: int,
-    bold_steps: int,
-    flips: int,
+    terrain: Terrain, me: Climber, plan: Plan, neurons: Floats, scores: Floats, queue: NDArray[np.int64]
 ) -> int:
-    """Replace each of `neurons` (a direction, then a sign) by a peak of its score against sign · dual.
+    """Replace `neurons` (each a direction, then a sign) by peaks of their scores against sign · dual.
 
-    `scale` is a typical peak's height. The first `bold_steps` line searches look far, to leave poor
-    peaks behind. Each search then goes on for `flips` forced flips. Returns the steps taken in all.
+    Threads share `queue`, which holds the next start to take and where to stop. Returns the samples visited.
     """
-    p, steps, sign = len(rows.by_column), 0, 0.0
-    for j in range(len(neurons)):
-        if neurons[j, p] != sign:
-            sign = neurons[j, p]
-            set_multiple(me.rho, sign, dual)
+    p, visits = len(terrain.rows.by_column), 0
+    while True:
+        j = claim(queue)
+        if j >= queue[1]:
+            return visits
         clear(me.w)
         for c in range(p):
             me.w[c] = neurons[j, c]
         set_multiple(me.w, 1 / math.sqrt(dot(me.w, me.w)), me.w)
-        k, best = _begin(rows, me), -math.inf
-        clear(me.barred)
+        k, best, bold = -1, -math.inf, j >= plan.first_bold
+        flips = plan.flips if bold else 0
+        if flips:
+            clear(me.barred)
         for turn in range(flips + 1):
-            k, taken = _climb(rows, me, k, scale, max_steps, 0 if turn else bold_steps)
-            steps += 1 + taken
+            k, taken = _climb(terrain, me, k, neurons[j, p], plan, _BOLD_STEPS if bold and not turn else 0)
+            visits += taken + (plan.overhead + me.size[0] if turn else 0)
             score = dot(me.gradient, me.w)
             if best < score < math.inf:
                 best = scores[j] = score
                 for c in range(p):
                     neurons[j, c] = me.w[c]
-            if turn == flips or not _flip(rows, me, k, max(score, 0.1 * scale), turn):
+            if turn == flips or not _flip(terrain.rows, me, k, max(score, 0.1 * plan.lam), turn):
                 break
-    return steps

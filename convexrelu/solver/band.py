@@ -1,134 +1,125 @@
-"""Local search on many rows, looking only at the band of rows near the neuron's hyperplane.
+"""The rows that a local search must look at: those near its neuron's hyperplane.
 
-While a neuron moves too little for any other row to change sides, those rows add a fixed gradient g to
-its score. Two more rows carry it, since relu(g·w) − relu(−g·w) = g·w. The band fits in the cache, where
-all the rows do not.
+Rows are stored in cells of whole vectors. While the neuron moves too little for any other cell to
+change sides, those cells only add a fixed gradient to its score. A search in few features then costs about
+n^(1 − 1/d), and stays in the cache.
 """
 
-from functools import partial
+import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..checks import Floats
-from ..compiled.jit import kernel
+from ..compiled.jit import step
 from ..compiled.lanes import (
     DOUBLES,
     bits,
     load,
     lowest_bit,
     multiply_add,
+    padded,
     padded_zeros,
     store,
-    total,
     where,
     zeros_for,
 )
-from ..compiled.linear import clear
+from ..compiled.linear import clear, dot, set_multiple
 from ..compiled.rows import Rows
-from .ascent import Climber, climb_all
-
-FEWEST_ROWS = 16_000
-MOST_COLUMNS = 4  # with more, a climb nearly always leaves its band
-_SHARE = 20  # the band holds about one row in this many
-_NEAR_THE_TOP = 0.995
-_BLOCK = 512
-_STEPS_BETWEEN = 2
+from .cells import Extents, cell_sums
 
 
-@kernel
-def _gather(
-    rows: Rows, dual: Floats, w: Floats, width: float, band: Rows, band_dual: Floats, far: Floats
-) -> bool:
-    """Fill `band` with the rows that have |z·w| ≤ width. Returns whether they fit."""
-    columns, n, count = rows.by_column, len(rows.by_row), 2
-    p, zero = len(columns), zeros_for(dual)
-    clear(band.by_row[0])
-    clear(band_dual)
-    for block in range(0, n, _BLOCK):
-        stop = min(block + _BLOCK, n)
-        for start in range(block, stop, DOUBLES):
-            at = zero
-            for j in range(p):
-                at = multiply_add(w[j], load(columns, (j, start)), at)
-            store(far, start - block, where(at > width, load(dual, start), zero))
-            near = bits(abs(at) <= width)
-            while near:
-                i = start + lowest_bit(near)
-                near &= near - 1
-                if count == len(band.by_row):
-                    return False
-                for j in range(p):
-                    band.by_row[count, j] = band.by_column[j, count] = columns[j, i]
-                band_dual[count] = dual[i]
+class Terrain(NamedTuple):
+    """The rows and a dual vector. Without cells, the band always holds every row."""
+
+    rows: Rows
+    dual: Floats
+    centres: Floats  # one column a cell, as are the next two
+    reaches: Floats
+    sums: Floats  # Σ dual_i z_i
+    grain: Floats  # a typical cell's reach
+    cell: int  # rows in a cell
+
+    @classmethod
+    def plain(cls, rows: Rows) -> "Terrain":
+        none = np.empty((0, 0))
+        return cls(rows, padded_zeros(len(rows.lengths)), none, none, none, np.empty(0), 0)
+
+    @classmethod
+    def in_cells(cls, rows: Rows, cell: int) -> "Terrain":
+        """`rows` are in `cell_order`."""
+        extents = Extents.of(rows.by_column[:, : len(rows.by_row)], cell)
+        centres, reaches = padded(extents.centres), padded(extents.reaches)
+        centres[:, extents.centres.shape[1] :] = np.nan  # padding is on neither side, nor near
+        dual, sums = padded_zeros(len(rows.lengths)), padded_zeros(*reaches.shape)
+        return cls(rows, dual, centres, reaches, sums, extents.reaches.mean(axis=1), cell)
+
+    def sum_cells(self) -> None:
+        """Bring `sums` up to date with `dual`."""
+        sums = cell_sums(self.rows.by_column * self.dual, self.cell)
+        self.sums[:, : sums.shape[1]] = sums
+
+
+class Band(NamedTuple):
+    starts: NDArray[np.uint32]  # the first row of each of its vectors
+    anchor: Floats  # the neuron that it was chosen for
+    far: Floats  # scratch, by cell
+
+    @classmethod
+    def for_rows(cls, rows: Rows) -> "Band":
+        starts = np.arange(0, len(rows.lengths), DOUBLES, dtype=np.uint32)
+        return cls(starts, np.zeros(rows.by_row.shape[1]), np.zeros(len(starts) + DOUBLES))
+
+
+@step
+def row_of(band: Band, i: int) -> int:
+    """Which row is the band's i-th."""
+    return band.starts[i >> 3] + (i & 7)
+
+
+@step
+def narrowest(terrain: Terrain, w: Floats) -> float:
+    """A width below which the band would hardly shrink."""
+    width = 0.0 if len(terrain.grain) else math.inf
+    for j in range(len(terrain.grain)):
+        width += abs(w[j]) * terrain.grain[j]
+    return width
+
+
+@step
+def distance(rows: Rows, w: Floats, other: Floats) -> float:
+    """The most that any z_i·w differs from z_i·other."""
+    apart = 0.0
+    for j in range(len(rows.extent)):
+        apart += abs(w[j] - other[j]) * rows.extent[j]
+    return apart
+
+
+@step
+def choose_band(terrain: Terrain, band: Band, w: Floats, sign: float, width: float, gradient: Floats) -> int:
+    """Take the cells where |z·w| ≤ width somewhere, and put the others' gradient in `gradient`.
+
+    Returns the number of rows taken.
+    """
+    clear(gradient)
+    if not len(terrain.grain):
+        return len(terrain.dual)
+    set_multiple(band.anchor, 1.0, w)
+    count, zero = 0, zeros_for(w)
+    for first in range(0, terrain.centres.shape[1], DOUBLES):
+        at, reach = zero, zero + width
+        for j in range(len(terrain.grain)):
+            at = multiply_add(w[j], load(terrain.centres, (j, first)), at)
+            reach = multiply_add(abs(w[j]), load(terrain.reaches, (j, first)), reach)
+        store(band.far, first, where(at > reach, sign, zero))
+        near = bits(abs(at) <= reach)
+        while near:
+            begin = terrain.cell * (first + lowest_bit(near))
+            near &= near - 1
+            for start in range(begin, min(begin + terrain.cell, len(terrain.dual)), DOUBLES):
+                band.starts[count] = start
                 count += 1
-        for j in range(p):
-            sums = zero
-            for start in range(block, stop, DOUBLES):
-                sums = multiply_add(load(far, start - block), load(columns, (j, start)), sums)
-            band.by_row[0, j] += total(sums)
-    for j in range(p):
-        band.by_column[j, 0] = band.by_row[0, j]
-        band.by_column[j, 1] = band.by_row[1, j] = -band.by_row[0, j]
-        for i in range(count, len(band.by_row)):
-            band.by_column[j, i] = 0.0
-    band_dual[0], band_dual[1] = 1.0, -1.0
-    return True
-
-
-class BandClimber:
-    """Does what `climb_all` does. Each thread needs its own."""
-
-    def __init__(self, rows: Rows) -> None:
-        n, p = rows.Z.shape
-        self.rows, self.wide = rows, Climber.for_rows(rows)
-        self.band = Rows.of(np.zeros((3 * n // (2 * _SHARE), p)))._replace(extent=rows.extent)
-        self.narrow, self.band_dual = Climber.for_rows(self.band), padded_zeros(len(self.band.by_row))
-        self.far, self.sample = padded_zeros(_BLOCK), np.array(rows.Z[:: n // 2000])
-        sizes = np.concatenate(([0], np.geomspace(0.03, 0.5, 8)))[:, None]
-        nudges = np.random.default_rng(0).normal(size=(len(sizes), p)) * sizes / (p * rows.extent + 1e-300)
-        self.nudges = np.column_stack((np.where(rows.extent > 0, nudges, 0), np.zeros(len(sizes))))
-
-    def __call__(
-        self,
-        dual: Floats,
-        neurons: Floats,
-        scores: Floats,
-        scale: float,
-        max_steps: int,
-        bold: int,
-        flips: int,
-    ) -> int:
-        """Returns the work, in steps over all the rows. Among so many, flipping one is not worth a try."""
-        steps = 0
-        for k in range(len(neurons)):
-            neuron, score = neurons[k : k + 1], scores[k : k + 1]
-            climb = partial(climb_all, self.rows, self.wide, dual, neuron, score, scale)
-            if bold:
-                steps += climb(bold + _STEPS_BETWEEN, bold, 0)
-            for _ in range(max_steps // _STEPS_BETWEEN):
-                steps += 2
-                if self._climb_in_band(dual, neuron, score, scale, max_steps):
-                    break
-                taken = climb(_STEPS_BETWEEN, 0, 0)
-                steps += taken
-                if taken <= _STEPS_BETWEEN:
-                    break
-        return steps
-
-    def _climb_in_band(
-        self, dual: Floats, neuron: Floats, score: Floats, scale: float, max_steps: int
-    ) -> bool:
-        w, kept = neuron[0, :-1], len(self.sample) // _SHARE
-        width = float(np.partition(np.abs(self.sample @ w), kept)[kept])
-        if not _gather(self.rows, dual, w, width, self.band, self.band_dual, self.far):
-            return False
-        moved, scores = neuron + width * self.nudges, np.zeros(len(self.nudges))
-        climb = partial(climb_all, self.band, self.narrow, self.band_dual)
-        climb(moved[:1], scores[:1], scale, max_steps, 0, 0)
-        if not np.abs(moved[0, :-1] - w) @ self.rows.extent <= width:
-            return False
-        if scores[0] > _NEAR_THE_TOP * scale:  # among so many rows a peak is rough, so start nearby too
-            climb(moved[1:], scores[1:], scale, max_steps, 0, 0)
-        best = np.where(np.abs(moved[:, :-1] - w) @ self.rows.extent <= width, scores, -np.inf).argmax()
-        neuron[0], score[0] = moved[best], scores[best]
-        return True
+    for j in range(len(terrain.grain)):
+        gradient[j] = dot(terrain.sums[j], band.far)
+    return DOUBLES * count

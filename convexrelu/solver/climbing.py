@@ -1,23 +1,22 @@
 """Run many local searches, on several threads when that pays."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from ..budget import Budget
 from ..checks import Floats
+from ..compiled.lanes import DOUBLES
 from ..compiled.rows import Rows
-from .ascent import Climber, climb_all
-from .band import FEWEST_ROWS, MOST_COLUMNS, BandClimber
+from .ascent import Climber, Plan, climb_all
+from .band import Terrain
+from .cells import are_compact, cell_order
 
 Priced = tuple[Floats, Floats]
 """Neurons, and their scores."""
 
 _PLENTY = 1.5  # a score this far above λ is worth acting on at once
-_THREAD_WORK = 500_000  # less than this is not worth handing to another thread
+_THREAD_WORK = 150_000  # less than this is not worth handing to another thread
 _SLICE_WORK = 100_000_000  # the clock and Ctrl-C are looked at between slices
 
 
@@ -26,57 +25,47 @@ class Climbers:
 
     def __init__(self, rows: Rows) -> None:
         n, p = rows.Z.shape
-        self.rows, self.max_steps = rows, 4 * p + 10
-        self._step_work = 150 + 20 * p + p * p // 5 + n * (p + 12) // 10
-        self._flips = min(n, p) // 10 if p > 12 else 0
-        self._workers = [self._worker()]
-        # Without a band, many rows mean long climbs that wait on memory.
-        self._slowness = 8 if n >= FEWEST_ROWS and p > MOST_COLUMNS else 1
+        cell = DOUBLES * max(1, round(n ** (1 / p) / 12))  # balances choosing a band against using it
+        self.order = cell_order(rows.Z[:, :-1], cell) if are_compact(n, p - 1, cell) else None
+        """The order of the terrain's rows, if they are in cells."""
+        if self.order is None:
+            self.terrain, self._band = Terrain.plain(rows), n
+        else:
+            self.terrain = Terrain.in_cells(Rows.of(rows.Z[self.order]), cell)
+            self._band = int(min(n, 4 * p * n ** (1 - 1 / (p - 1))))
+        self._max_steps, self._flips = 4 * p + 10, min(n, p) // 10 if p > 12 else 0
+        self._visit_work = (p + 12) / 10 * (1 if self._band * p < 100_000 else 2)  # or they wait on memory
+        self._overhead = int((150 + 20 * p + p * p // 5) / self._visit_work)
+        self._climbers = [Climber.for_rows(self.terrain.rows)]
 
-    def _worker(self) -> Callable[..., int]:
-        if len(self.rows.by_row) >= FEWEST_ROWS and len(self.rows.by_column) <= MOST_COLUMNS:
-            return BandClimber(self.rows)
-        return partial(climb_all, self.rows, Climber.for_rows(self.rows))
-
-    def climb(self, dual: Floats, starts: Floats, lam: float, bold_steps: int, budget: Budget) -> Priced:
-        """The peaks above the starts, in any order.
+    def climb(self, dual: Floats, starts: Floats, first_bold: int, lam: float, budget: Budget) -> Priced:
+        """The peaks above the starts, in any order. Those from `first_bold` on look far afield.
 
         A long exploration stops once it has found plenty, or at the time limit; the rest then score 0.
         """
-        flips = self._flips if bold_steps else 0
+        if self.order is None:
+            self.terrain.dual[:] = dual
+        else:
+            np.take(dual, self.order, out=self.terrain.dual[: len(self.order)], mode="clip")
+            self.terrain.sum_cells()
         neurons, scores = np.array(starts), np.zeros(len(starts))
-
-        def climb_part(worker: Callable[..., int], first: int, last: int) -> int:
-            steps = worker(
-                dual, neurons[first:last], scores[first:last], lam, self.max_steps, bold_steps, flips
-            )
-            return steps * self._step_work
-
-        each = self._step_work * (self.max_steps // 4 + 4 * flips)
-        at_once = max(2, _SLICE_WORK // each // self._slowness)
-        if len(starts) > at_once:  # deal the starts, so that each slice has some of every kind
-            neurons = neurons[np.argsort(np.arange(len(starts)) % -(-len(starts) // at_once), kind="stable")]
-        for first in range(0, len(starts), at_once):
-            count = min(at_once, len(starts) - first)
-            threads = min(count * each // _THREAD_WORK, count)
-            if threads > 1 and budget.threads > 1:
-                budget.spent += self._share_out(climb_part, min(threads, budget.threads), first, count)
-            else:
-                budget.spent += climb_part(self._workers[0], first, first + count)
-            if budget.out_of_time() or (bold_steps and scores.max() > _PLENTY * lam):
+        plan = Plan(lam, self._max_steps, first_bold, self._flips, self._overhead)
+        bold = len(starts) - first_bold
+        steps = len(starts) * self._max_steps // 4 + 4 * self._flips * bold
+        work = self._visit_work * (steps * (self._overhead + self._band) + bold * len(dual))
+        slices = int(min(work // _SLICE_WORK + 1, len(starts) // 2 or 1))
+        if slices > 1:  # deal the bold starts, so that each slice has some of every kind
+            neurons[first_bold:] = neurons[first_bold:][np.argsort(np.arange(bold) % slices, kind="stable")]
+        for first, last in pairwise(len(starts) * k // slices for k in range(slices + 1)):
+            if first and (budget.out_of_time() or (first > first_bold and scores.max() > _PLENTY * lam)):
                 break
+            queue, threads = np.array((first, last)), int(work // slices // _THREAD_WORK)
+            budget.spent += int(self._visit_work * self._run(threads, budget, plan, neurons, scores, queue))
         return neurons, scores
 
-    def _share_out(self, climb_part: Callable[..., int], threads: int, first: int, count: int) -> int:
-        """A round can be shorter than joblib takes to notice a result, so these threads are our own."""
-        if len(self._workers) < threads:
-            self._workers += [self._worker() for _ in range(threads - len(self._workers))]
-            self._threads = ThreadPoolExecutor(threads - 1)
-        pieces = min(6 * threads, count)
-        parts = iter(list(pairwise(first + count * k // pieces for k in range(pieces + 1))))
-
-        def take_parts(worker: Callable[..., int]) -> int:
-            return sum(climb_part(worker, *part) for part in parts)
-
-        others = [self._threads.submit(take_parts, worker) for worker in self._workers[1:threads]]
-        return take_parts(self._workers[0]) + sum(other.result() for other in others)
+    def _run(self, threads: int, budget: Budget, *job: object) -> int:
+        if threads < 2 or budget.crew.threads == 1:
+            return climb_all(self.terrain, self._climbers[0], *job)
+        threads = min(threads, budget.crew.threads)
+        self._climbers += [Climber.for_rows(self.terrain.rows) for _ in range(len(self._climbers), threads)]
+        return sum(budget.crew.share(lambda me: climb_all(self.terrain, me, *job), self._climbers[:threads]))

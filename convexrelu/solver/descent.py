@@ -20,6 +20,7 @@ from .space import Space
 _BUDGET_SHARE = 0.85  # the rest is kept for proving some bound
 _EXPLORE_AT = 0.1  # explore when refining has cut the last exploration's excess to this share
 _MASTER_SLACK = 0.1  # the share of the excess that the master may leave
+_COARSE_TOL = 1e-3  # averaging rows moves the optimum by about this much anyway
 _PATIENCE = 30  # rounds without progress that count as a stall
 
 TARGET_SHARE = 0.4
@@ -43,14 +44,16 @@ class Descent:
         self.master.start_from(self.space.from_network(network), point)
 
     def start_coarsely(self, aim: Aim, budget: Budget) -> None:
-        """If a penalised problem is large, begin at the optimum for averaged rows."""
+        """Begin a penalised problem at the optimum for averaged rows, or if it is small, at random."""
         problem = aim.problem
         if not budget.out_of_time() and (rows := coarsen(problem.distinct)) is not None:
             smaller = problem.with_rows(rows)
-            rough, rough_aim = Descent(smaller, self.seed), Aim(smaller, aim.tol)
+            rough, rough_aim = Descent(smaller, self.seed), Aim(smaller, max(aim.tol, _COARSE_TOL))
             rough.start_coarsely(rough_aim, budget)
             rough.converge(rough_aim, rough.pricer, budget, 1)
             self.start_from(rough.master.network(), problem)
+        elif isinstance(self.pricer, AscentPricer):
+            self.master.offer(self.pricer.guesses())
 
     def lambda_max(self, budget: Budget) -> float:
         """The best score that pricing finds while the network has no neurons: at most the true λ_max."""

@@ -140,12 +140,20 @@ def _admit(lasso: Lasso, k: int, violation: float, excess: Floats) -> int:
 
 
 @kernel
-def solve_lasso(lasso: Lasso, neurons: Floats, excess: Floats, known: int, lam: float, slack: float) -> int:
+def solve_lasso(
+    lasso: Lasso,
+    neurons: Floats,
+    excess: Floats,
+    order: NDArray[np.int64],
+    known: int,
+    lam: float,
+    slack: float,
+) -> int:
     """Solve to within `slack` · λ over `neurons`, of which the first are the factored ones, in order.
 
     A very long solve stops early, at the solution for some of them. The first `known` neurons are taken
     as the starting support, and factored if they are not yet. `excess` is scratch, one value per neuron.
-    Returns the work done, in passes over one vector.
+    Lists the neurons in `order`, the support first, and returns the work done, in passes over one vector.
     """
     free, k, p = lasso.sizes[0], lasso.sizes[1], neurons.shape[1]
     room, passes, cells_left = len(lasso.Q) - 1, 0, _MOST_CELLS
@@ -184,5 +192,12 @@ def solve_lasso(lasso: Lasso, neurons: Floats, excess: Floats, known: int, lam: 
                 admitted, cells_left = admitted + 1, cells_left - k * len(lasso.target)
         if admitted == 0:
             break
-    lasso.sizes[1] = k
+    lasso.sizes[1], listed = k, k - free
+    for j in range(len(neurons)):
+        excess[j] = 0.0
+    for s in range(free, k):
+        order[s - free], excess[lasso.members[s]] = lasso.members[s], 1.0
+    for j in range(len(neurons)):
+        if excess[j] == 0:
+            order[listed], listed = j, listed + 1
     return passes

@@ -14,12 +14,13 @@ from ..checks import Floats
 from ..compiled.lanes import padded, padded_zeros
 from ..network import Network
 from ..problem import Problem
-from .output_weights import Compressed, Factored, members_first
+from .gram import Compressed
+from .output_weights import Factored
 from .space import Space
 
 MAX_WIDTH = 4096
 _MAX_FACTOR_CELLS = 250_000_000
-_MANY_ROWS = 12_000
+_MANY_ROWS = 6000
 
 
 class Point(NamedTuple):
@@ -55,10 +56,8 @@ class Master:
 
         self.pool, self.width, self.dual = space.no_neurons, 0, padded_zeros(n)
         self.smooth_part, self.kappa, self.energy, self.error = math.inf, 0.0, 0.0, 0.0
-        self._solution = (
-            self.pool,
-            np.zeros(self._free_columns.shape[1]),
-        )  # one value, so Ctrl-C cannot tear it
+        # One value, so that Ctrl-C cannot tear it.
+        self._solution = self.pool, np.zeros(self._free_columns.shape[1])
         self._floor = float(self.rows.weight @ self.rows.spread)
         self._root_weight, self._target, self._residual = np.zeros((3, len(self._Z)))
         self._point, self._curvature = Point(np.zeros(n), 0.0, 0.0), np.zeros(n)
@@ -134,9 +133,10 @@ class Master:
         self._target[: self.n] = target
 
     def _solve_lasso(self, slack: float, budget: Budget) -> None:
-        found = self._lasso.solve(self._root_weight * self._target, self.pool, self.width, self.lam, slack)
+        target = self._root_weight * self._target
+        found = self._lasso.solve(target, self.pool, self.width, self.lam, slack, budget.crew)
         budget.spent += found.work
-        self.pool, self.width = self.pool[members_first(found.members, len(self.pool))], len(found.members)
+        self.pool, self.width = found.pool, found.width
         self._solution, self._residual = (self.active, found.coefficients), found.residual
         self.kappa = float(found.coefficients[self._free_columns.shape[1] :].sum())
         self.energy = float(found.residual @ found.residual) / 2

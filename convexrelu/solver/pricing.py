@@ -3,6 +3,7 @@
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..budget import Budget
 from ..checks import Floats
@@ -10,13 +11,14 @@ from ..compiled.jit import kernel
 from ..compiled.lanes import padded
 from ..compiled.rows import Rows, row_lengths
 from ..proof.line import scan
-from .band import FEWEST_ROWS
+from .cells import cell_sums
 from .climbing import Climbers, Priced
-from .coarse import cell_means, cells_of
 from .space import Space
+from .starts import Starts
 
-_BOLD_STEPS = 2
-_ROWS_PER_CELL = 12
+_SCOUTED_ROWS = 4000
+_GUESSES = 300
+_FEWEST_PEAKS = 8
 _CONTENDER = 0.8  # peaks this high, relative to λ, are remembered
 
 
@@ -37,34 +39,39 @@ class AscentPricer:
     exhaustive = False
 
     def __init__(self, space: Space, seed: int) -> None:
-        self.Z, self.rng = space.Z, np.random.default_rng(seed)
         self.climbers, self.peaks = Climbers(space.rows), space.no_neurons
-        self._key = self.rng.normal(size=self.Z.shape[1] + 1) * 1e-3  # tells peaks of equal height apart
-        X = self.Z[:, :-1]
-        self._cell = cells_of(X, _ROWS_PER_CELL) if len(X) >= FEWEST_ROWS else None
-        if self._cell is not None:  # random starts travel far, which they can do on averaged rows
-            self._scouts = Climbers(Rows.of(cell_means(self._cell, space.design.rows.weight, self.Z)))
-        # Random directions are drawn so that the rows look round.
-        _, spread, V = np.linalg.svd(np.linalg.qr(X - X.mean(axis=0), mode="r"), full_matrices=False)
-        floor = 1e-3 * spread[len(spread) // 2] + 1e-9 * spread[0] + 1e-150
-        self._whiten, self._colour = V / np.maximum(spread, floor)[:, None], V.T * spread
+        self._starts = Starts(space.Z, seed)
+        self._mirror = np.append(-np.ones(space.Z.shape[1]), 1)
+        self._scouts = None  # random starts travel far, which they can do on averaged rows
+        if self.climbers.order is not None and len(space.Z) >= _SCOUTED_ROWS:
+            terrain = self.climbers.terrain
+            self._scouts = Climbers(Rows.of(terrain.centres[:, : -(-len(space.Z) // terrain.cell)].T))
+
+    def guesses(self) -> Floats:
+        """Random neurons for a first pool. On a small table they cost less than the rounds that they save."""
+        guesses = self._starts.far(_GUESSES if len(self._starts.Z) < _SCOUTED_ROWS else 0, self.peaks)
+        guesses[:, :-1] /= row_lengths(guesses[:, :-1])[:, None]
+        return guesses
 
     def refine(self, dual: Floats, neurons: Floats, lam: float, budget: Budget) -> Priced:
-        return self.climbers.climb(dual, neurons, lam, 0, budget)
+        return self.climbers.climb(dual, neurons, len(neurons), lam, budget)
 
     def explore(self, dual: Floats, neurons: Floats, lam: float, budget: Budget) -> Priced:
-        old, old_scores = self.refine(dual, self.peaks, lam, budget)
-        starts, most = self._starts(neurons), 3 * len(neurons) + 40 + 4 * self.Z.shape[1]
-        if self._cell is None:
-            new, new_scores = self.climbers.climb(dual, starts, lam, _BOLD_STEPS, budget)
-        else:
-            summed = padded(np.bincount(self._cell, dual[: len(self.Z)]))
-            rough = self._best(*self._scouts.climb(summed, starts, lam, _BOLD_STEPS, budget), lam, most)
-            new, new_scores = self.refine(dual, rough[0], lam, budget)
-        budget.spent += 100_000
-        self.peaks, scores = self._best(
-            np.concatenate((old, new)), np.concatenate((old_scores, new_scores)), lam, most
-        )
+        p = neurons.shape[1] - 1
+        parents = np.concatenate((neurons, self.peaks[: 2 * min(p, 16)]))
+        most = 3 * len(neurons) + 40 + 4 * p
+        near, far = [self.peaks], self._starts.far(5 * min(p, 16) + len(neurons) // 2, parents)
+        if self._scouts is not None:
+            summed = padded(cell_sums(dual[self.climbers.order], self.climbers.terrain.cell))
+            near.append(self._best(*self._scouts.climb(summed, far, 0, lam, budget), lam, most)[0])
+            far = far[:0]
+        if len(dual) >= max(200, 3**p):
+            near.append(neurons * self._mirror)
+            near.append(self._starts.near(self.peaks[: 3 * len(neurons) // 2], 3))
+        starts = np.concatenate((*near, far))
+        budget.spent += 50_000
+        found = self.climbers.climb(dual, starts, len(starts) - len(far), lam, budget)
+        self.peaks, scores = self._best(*found, lam, most)
         return self.peaks, scores
 
     def adopt(self, dual: Floats, neurons: Floats, lam: float, budget: Budget) -> Priced:
@@ -75,26 +82,26 @@ class AscentPricer:
 
     def _best(self, found: Floats, scores: Floats, lam: float, most: int) -> Priced:
         """The highest peaks, each once."""
-        keys = scores / lam + found @ self._key
-        order = np.argsort(-keys)
-        repeats = np.concatenate(([False], keys[order[:-1]] - keys[order[1:]] < 1e-8))
-        order = order[~repeats]
-        count = min(max(8, np.count_nonzero(scores[order] > _CONTENDER * lam)), most)
-        return found[order[:count]], scores[order[:count]]
+        keys = found @ self._starts.key + scores / lam
+        order = keys.argsort()
+        distinct = order[: _first_of_each(order, keys, scores, _CONTENDER * lam)]
+        if len(distinct) < _FEWEST_PEAKS:
+            order = keys.argsort()
+            distinct, most = order[: _first_of_each(order, keys, scores, -np.inf)], _FEWEST_PEAKS
+        best = distinct[scores[distinct].argsort()[: -most - 1 : -1]]
+        return found.take(best, axis=0), scores[best]
 
-    def _starts(self, neurons: Floats) -> Floats:
-        """Random hyperplanes through samples, then good neurons tilted and shifted at random."""
-        (n, p), rng = self.Z.shape, self.rng
-        fresh = 5 * min(p, 16) + len(neurons) // 2
-        parents = np.concatenate((neurons, self.peaks[: 2 * min(p, 16)]))
-        starts = np.zeros((fresh + len(parents), p + 1))
-        slopes = rng.normal(size=(len(starts), len(self._whiten))) @ self._whiten
-        through = self.Z[rng.integers(n, size=len(starts)), :-1]
-        starts[:, :-2], starts[:, -2] = slopes, -np.vecdot(slopes, through) / self.Z[0, -1]
-        starts[: fresh // 2, -1], starts[fresh // 2 : fresh, -1] = 1, -1
-        sizes = row_lengths(parents[:, :-2] @ self._colour) * rng.uniform(0.03, 1, len(parents)) / p**0.5
-        starts[fresh:] = parents + sizes[:, None] * starts[fresh:]
-        return starts
+
+@kernel
+def _first_of_each(order: NDArray[np.int64], keys: Floats, scores: Floats, floor: float) -> int:
+    """Move the distinct peaks above `floor` to the front of `order`, which sorts the keys. Counts them."""
+    count, last = 0, -np.inf
+    for k in order:
+        if keys[k] - last >= 1e-8 and scores[k] > floor:
+            order[count] = k
+            count += 1
+        last = keys[k]
+    return count
 
 
 @kernel
