@@ -92,10 +92,10 @@ class Climber(NamedTuple):
         n, p = rows.Z.shape
         rho, side, barred, kinks, jumps = padded_zeros(5, n)
         order, held = np.zeros(len(rho), np.uint32), np.zeros(p, np.uint32)
-        by_sample = rho, side, barred, kinks, jumps, order
         w, before, gradient, direction, parts = padded_zeros(5, p)
+        by_sample = rho, side, barred, kinks, jumps, order
         by_feature = w, before, gradient, direction, parts, held, *qr_storage(p, p)
-        return cls(Band.for_rows(rows), np.zeros(1, np.int64), *by_sample, *by_feature)
+        return cls._make((Band.for_rows(rows), np.zeros(1, np.int64), *by_sample, *by_feature))
 
 
 @step

@@ -59,12 +59,12 @@ class Space:
         """Add up vectors of one sign and pattern: the fitted values stay, and the path norm cannot rise."""
         m = len(vectors)
         noise = 1e-13 * (np.abs(vectors) @ self.rows.extent)
-        clashes = np.not_equal.outer(signs, signs).astype(np.float32)
-        step = max(1, _CELLS_AT_ONCE // max(m, 1))
-        for start in range(0, len(self.Z), step):
-            values = self.Z[start : start + step] @ vectors.T
-            clashes += (values > noise).T.astype(np.float32) @ (values < -noise).astype(np.float32)
-        alike = clashes + clashes.T == 0
+        alike, shares = np.equal.outer(signs, signs), len(self.Z) * m // _CELLS_AT_ONCE + 1
+        for share in range(shares):  # a sample of the rows tells most neurons apart
+            unsure = np.flatnonzero(alike.sum(axis=1) > 1)
+            values, margin = vectors[unsure] @ self.Z[share::shares].T, noise[unsure, None]
+            clashes = (values > margin).astype(np.float32) @ (values < -margin).T.astype(np.float32)
+            alike[unsure[:, None], unsure] &= clashes + clashes.T == 0
         group = np.arange(m)
         for first, later in zip(*np.nonzero(np.triu(alike, 1)), strict=True):
             if group[first] == first and group[later] == later and alike[later, group == first].all():
