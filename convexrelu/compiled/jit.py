@@ -18,6 +18,7 @@ import numba
 from numba.core.caching import FunctionCache
 
 from .linking import KernelCompiler, StepCompiler
+from .references import as_parameter
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -88,12 +89,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def step(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call."""
+    """Compile a function that only kernels call. It can read a named tuple's fields by name only."""
     options = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": StepCompiler}
     compiled: Any = numba.njit(**options)(function)
     template_for = compiled.get_call_template
-    # Otherwise numba compiles the function again for each integer constant that it is called with.
-    compiled.get_call_template = lambda args, kwargs: template_for(
-        tuple(map(numba.types.unliteral, args)), kwargs
-    )
+    compiled.get_call_template = lambda args, kwargs: template_for(tuple(map(as_parameter, args)), kwargs)
     return compiled

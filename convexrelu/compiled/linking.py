@@ -11,6 +11,8 @@ from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from .references import mark_constant
+
 
 class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
@@ -24,6 +26,11 @@ class _Library(JITCodeLibrary):
 
 
 class _StepLibrary(_Library):
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            mark_constant(function, self._codegen.target_data)
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -34,10 +41,12 @@ class _StepLibrary(_Library):
 class _KernelLibrary(_Library):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if function.linkage == llvm.Linkage.linkonce_odr:  # lets LLVM drop the fields that a step ignores
+            if (
+                function.linkage == llvm.Linkage.linkonce_odr
+            ):  # a step that is inlined is then not emitted too
                 function.linkage = llvm.Linkage.internal
-        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-        # Our loops are short and vectorised by hand, so doing it again would only add prologues.
+        # Our loops are short and vectorised by hand. Higher levels compile for longer, and run no faster.
+        tuning = llvm.create_pipeline_tuning_options(speed_level=1)
         tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)

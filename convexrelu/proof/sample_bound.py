@@ -90,7 +90,7 @@ def mix_rows(out: Floats, factors: Floats, rows: Floats, count: int, width: int)
 @step
 def _charge(rows: Rows, node: Node) -> float:
     """What the multipliers' infeasibility and the rounding of A can add to a score."""
-    rho, sign, state, owner, C, _, width = node
+    rho, sign, state, owner, C, width = node.rho, node.sign, node.state, node.owner, node.C, node.width
     n, charge = len(rows.by_row), 0.0
     for k in range(1, width):
         if not C[owner[k], 0] == C[owner[k], k] == sign * rho[owner[k]] / 2:

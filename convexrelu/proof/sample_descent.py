@@ -71,7 +71,7 @@ def _project(row: Floats, eta: Floats, width: int, centre: float, radius: float)
 
 @step
 def _sweep(rows: Rows, node: Node, work: Relaxation, value: float, far: float) -> None:
-    rho, sign, state, _, C, V, width = node
+    rho, sign, state, C, V, width = node.rho, node.sign, node.state, node.C, node.V, node.width
     p, G, row = len(rows.by_column), work.G, work.row
     for k in range((width + DOUBLES - 1) & -DOUBLES):
         work.eta[k] = work.D[k] / value + 1e-9 if k < width else 0.0
@@ -101,7 +101,7 @@ def _sweep(rows: Rows, node: Node, work: Relaxation, value: float, far: float) -
 @step
 def close_node(rows: Rows, node: Node, work: Relaxation, threshold: float, patience: int) -> tuple[bool, int]:
     """Try for `patience` iterations at least. Returns whether the node closed, and after how many."""
-    rho, _, _, _, C, V, width = node
+    rho, C, V, width = node.rho, node.C, node.V, node.width
     n, goal, far, run = len(rows.by_row), threshold**2 * (1 - 1e-9), 0.0, 0
     for i in range(n):
         far = max(far, 16 * abs(rho[i]))
