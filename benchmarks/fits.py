@@ -54,11 +54,13 @@ def variants():
             row(name, *ratios)
 
 
-def many_rows():
+def many_rows(draws=5):
     sizes = (100, 1000, 10_000, 100_000)
-    header("Certified, s", *(f"n = {n:,}" for n in sizes))
+    header("Certified, s", *(f"n = {n:,}" for n in sizes), "Largest step")
     for d, lam in ((1, 1e-4), (2, 1e-3)):
-        row(f"d = {d}, λ = {lam:g}", *(best_time(partial(certified, *smooth(n, d), lam))[0] for n in sizes))
+        calls = [[partial(certified, *smooth(n, d, seed), lam) for seed in range(draws)] for n in sizes]
+        means = np.mean([[best_time(call, 0.3)[0] for call in each] for each in calls], axis=1)
+        row(f"d = {d}, λ = {lam:g}", *means, max(means[1:] / means[:-1]))
 
 
 def threads():
@@ -70,7 +72,11 @@ def threads():
         "diabetes, first 120 rows, certified": partial(
             certified, first.transform(X[:120]), first.transform_target(y[:120]), 1e-2
         ),
+        "quakes, certified": partial(certified, *tables.scaled("quakes"), 1e-3),
+        "20,000 × 3, certified": partial(certified, *smooth(20_000, 3), 1e-3),
         "100,000 × 2, certified": partial(certified, *smooth(100_000, 2), 1e-3),
+        "1,000,000 × 1, certified": partial(certified, *smooth(1_000_000, 1), 1e-4),
+        "concrete, no proof": partial(cr.fit, *tables.scaled("concrete"), 1e-3, prove=False),
         "concrete, λ = 2e-4, no proof": partial(cr.fit, *tables.scaled("concrete"), 2e-4, prove=False),
     }
     for name, call in cases.items():

@@ -22,6 +22,7 @@ from .measure import best_time, header, row, smooth
 # name: (rows of the small input, the call). X has two features, and `model` is a saved fit to it.
 FUNCTIONS = {
     "fit": (1000, "cr.fit(X, y, 1e-3)"),
+    "fit, large": (10_000, "cr.fit(X, y, 1e-3)"),
     "fit, enumerate": (10, "cr.fit(X, y, 1e-3, method='enumerate')"),
     "fit, sample": (100, "cr.fit(X, y, 1e-3, method='sample')"),
     "enumerate_patterns": (30, "cr.enumerate_patterns(X)"),
@@ -62,14 +63,14 @@ def time_function(name, n):
         print(best_time(lambda: eval(code, names), 0.3)[0])
 
 
-def run(arguments, folder):
+def run(arguments, folder, **environment):
     """A child's output, wall time, and peak memory in MB."""
     path = os.pathsep.join((str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")))
     began = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, "-m", *arguments],
         cwd=folder,
-        env={**os.environ, "PYTHONPATH": path},
+        env={**os.environ, "PYTHONPATH": path, **environment},
         stdout=subprocess.PIPE,
     ) as child:
         output = child.stdout.read()
@@ -96,6 +97,10 @@ def main(names):
             n = jobs[name][0]
             small, large = (measure(name, rows, Path(folder)) for rows in (n, 10 * n))
             row(f"`{name}`", n, *small, *large, large[0] / small[0])
+        if not names:
+            header("With nothing compiled", "Seconds", "MB")
+            command = ["convexrelu", *COMMANDS["convexrelu fit --lam"][1].split()]
+            row("`convexrelu fit --lam`", *run(command, folder, NUMBA_CACHE_DIR=f"{folder}/cache")[1:])
 
 
 if __name__ == "__main__":

@@ -41,9 +41,7 @@ class _StepLibrary(_Library):
 class _KernelLibrary(_Library):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if (
-                function.linkage == llvm.Linkage.linkonce_odr
-            ):  # a step that is inlined is then not emitted too
+            if function.linkage == llvm.Linkage.linkonce_odr:  # so an inlined step is not emitted as well
                 function.linkage = llvm.Linkage.internal
         # Our loops are short and vectorised by hand. Higher levels compile for longer, and run no faster.
         tuning = llvm.create_pipeline_tuning_options(speed_level=1)

@@ -53,7 +53,7 @@ def _refer(context: Any, builder: Any, kind: Any, reference: Reference, value: A
 class _FieldTypes(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, reference: Reference, name: str) -> Any:
+    def generic_resolve(self, reference: Reference, name: str) -> Any:  # type: ignore[override]
         return as_parameter(reference.target[reference.target.fields.index(name)])
 
 

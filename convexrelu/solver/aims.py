@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from functools import cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..problem import GAP_FLOOR, Problem
 from .master import Master
 
 _LEAST_ALLOWANCE = 1e-12  # scores are not more accurate than this
+_LONGEST_STEP = 3.0  # λ falls to a quarter in one round and no lower, so that pricing keeps up
 
 
 class Aim:
@@ -45,6 +47,8 @@ class Aim:
 class Steered(Aim):
     """λ is lowered until `shortfall` vanishes or the fit interpolates, whichever comes first."""
 
+    _has_root = False  # whether the last solve found one
+
     @abstractmethod
     def shortfall(self, master: Master) -> float:
         """Positive while λ is too large."""
@@ -55,22 +59,28 @@ class Steered(Aim):
     def solve(self, master: Master, slack: float, budget: Budget) -> bool:
         from scipy.optimize import brentq
 
+        @cache
         def shortfall_at(lam: float) -> float:
             master.solve(lam, min(slack, 1e-11), budget)
-            return self.shortfall(master)
+            if math.isnan(shortfall := self.shortfall(master)):
+                raise FloatingPointError("the master's solution is not a number")
+            return shortfall
 
-        low = high = master.lam
-        if shortfall_at(high) > 0:
-            low = high / 4  # no faster, so that pricing keeps up
-            if self.interpolates(master) or shortfall_at(low) > 0:
+        # New neurons move a root by about their excess, and a wider bracket would churn the active set.
+        start = near = master.lam
+        too_large = shortfall_at(start) > 0
+        step = 20 * slack if self._has_root else _LONGEST_STEP
+        while True:
+            if too_large and self.interpolates(master):
+                return True
+            far = start / (1 + min(step, _LONGEST_STEP)) if too_large else start * (1 + step)
+            self._has_root = (shortfall_at(far) > 0) != too_large
+            if self._has_root:
+                break
+            if too_large and step >= _LONGEST_STEP:
                 return self.interpolates(master)
-        else:
-            while shortfall_at(high := 1.5 * high) <= 0:
-                low = high
-        try:
-            root = brentq(shortfall_at, low, high, xtol=1e-300, rtol=1e-13, disp=False)
-        except ValueError:  # solving again moved an end across 0, so it is the root but for rounding
-            root = min((low, high), key=lambda lam: abs(shortfall_at(lam)))
+            near, step = far, 8 * step
+        root = brentq(shortfall_at, near, far, xtol=1e-300, rtol=1e-13, disp=False)
         master.solve(root, min(slack, 1e-11), budget)
         return True
 

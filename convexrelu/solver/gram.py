@@ -30,6 +30,16 @@ class _Sides(NamedTuple):
     cuts: list[NDArray[np.int64]]
 
 
+class _Small(NamedTuple):
+    """A lasso with one row per neuron, which serves for as long as only λ changes."""
+
+    lasso: Factored
+    target: Floats
+    neurons: Floats
+    numbers: Floats  # the lasso's own pool: a column of places in `neurons`
+    pool: Floats  # the neurons in that order
+
+
 class Compressed:
     def __init__(self, Z: Floats, free_columns: Floats, max_width: int) -> None:
         (n, p), self.max_width = Z.shape, max_width
@@ -42,13 +52,13 @@ class Compressed:
         if self.in_cells:  # centring keeps digits that the products would cancel
             self.extents = Extents.of(self._unweighted[:p], size)
             self._offsets = self.extents.centres[:-1] / Z[0, -1]
-            self._unweighted[: p - 1] -= (
-                np.repeat(self._offsets, size, axis=1)[:, :n] * self._unweighted[p - 1]
-            )
+            offsets = np.repeat(self._offsets, size, axis=1)[:, :n]
+            self._unweighted[: p - 1] -= offsets * self._unweighted[p - 1]
 
     def reweight(self, root_weight: Floats) -> None:
         self.columns = self._unweighted * root_weight[self.order]
         """Z, the free columns and the target, in `order`."""
+        self._small: _Small | None = None
 
     def _sides(self, neurons: Floats) -> _Sides:
         W, cells = neurons[:, :-1].T, len(self.parts)
@@ -95,15 +105,13 @@ class Compressed:
         residual[self.order] = left
         return residual
 
-    def solve(
-        self, target: Floats, pool: Floats, known: int, lam: float, slack: float, crew: Crew
-    ) -> Weights:
+    def _compress(self, pool: Floats, crew: Crew) -> tuple[_Small, int]:
+        """The small lasso with the same solutions, and the work of making it."""
         from scipy.linalg.lapack import dpstrf
 
         count, free, cells, sides = len(pool), self.free, len(self.parts), self._sides(pool)
-        self.columns[-1] = target[self.order]
         heights = np.array([len(cut) + self.p + free for cut in sides.cuts])
-        work = 40_000 * cells + len(target) * int(np.mean(heights**2 // 50 + 3 * heights))
+        work = 20_000 * cells + len(self.order) * int(np.mean(heights**2 // 50 + 2 * heights))
         shares = max(1, min(work // _SHARE_WORK, cells, 4 if count < 2000 else 1))
         parts = crew.share(lambda k: self._gram(sides, range(k, cells, shares)), range(shares))
         gram = sum(parts[1:], parts[0])
@@ -111,15 +119,24 @@ class Compressed:
         factor, pivots, rank, _ = dpstrf(gram / scale / scale[:, None], tol=1e-15)
         root = np.triu(factor)[: max(rank, free + 1), np.argsort(pivots)] * scale
         root[rank:] = 0
+        atoms = padded(root[:, :count].T * pool[:, -1:])
+        lasso = Factored(atoms, root[:, count:-1], self.max_width, explicit=True)
+        lasso.reweight(np.ones(len(root)))
+        return _Small(lasso, root[:, -1], pool, np.arange(count, dtype=float)[:, None], pool), work
 
-        small = Factored(
-            padded(root[:, :count].T * pool[:, -1:]), root[:, count:-1], self.max_width, explicit=True
-        )
-        small.reweight(np.ones(len(root)))
-        found = small.solve(root[:, -1], np.arange(count, dtype=float)[:, None], known, lam, slack, crew)
+    def solve(
+        self, target: Floats, pool: Floats, known: int, lam: float, slack: float, crew: Crew
+    ) -> Weights:
+        target, small, work = target[self.order], self._small, 0
+        if small is None or pool is not small.pool or not np.array_equal(target, self.columns[-1]):
+            self.columns[-1] = target
+            small, work = self._compress(pool, crew)
+        found = small.lasso.solve(small.target, small.numbers, known, lam, slack, crew)
+        pool = small.neurons[found.pool[:, 0].astype(int)]
+        self._small = small._replace(numbers=found.pool, pool=pool)
 
-        pool = pool[found.pool[:, 0].astype(int)]
         active = pool[: found.width]
-        signed = found.coefficients[free:] * active[:, -1]
-        residual = self._residual(self._sides(active), found.coefficients[:free], signed)
+        signed, sides = found.coefficients[self.free :] * active[:, -1], self._sides(active)
+        residual = self._residual(sides, found.coefficients[: self.free], signed)
+        work += sum(20_000 + self.parts[0].stop * (len(cut) + self.p) for cut in sides.cuts)
         return found._replace(pool=pool, residual=residual, work=found.work + work)
