@@ -8,8 +8,11 @@ import convexrelu as cr
 from convexrelu.budget import Budget
 from convexrelu.compiled.rows import Rows
 from convexrelu.crew import Crew
+from convexrelu.proof.design import Design
 from convexrelu.solver.climbing import Climbers
 from convexrelu.solver.gram import Compressed
+from convexrelu.solver.pricing import AscentPricer
+from convexrelu.solver.space import Space
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,8 @@ def test_the_lasso_over_cells_meets_the_optimality_conditions(d, free):
     root_weight, columns = np.random.default_rng(1).uniform(0.5, 2, n), Z[:, d + 1 - free :]
     lasso = Compressed(Z, columns, 100)
     lasso.reweight(root_weight)
-    found = lasso.solve(root_weight * y, pool, 0, lam, 1e-12, Crew(2))
+    first = lasso.solve(root_weight * y, pool, 0, 5 * lam, 1e-12, Crew(2))
+    found = lasso.solve(root_weight * y, first.pool, first.width, lam, 1e-12, Crew(2))
     atoms = np.maximum(Z @ found.pool[:, :-1].T, 0) * found.pool[:, -1]
     fitted = np.c_[columns, atoms[:, : found.width]] @ found.coefficients
     assert found.residual[:n] == pytest.approx(root_weight * (y - fitted), abs=1e-9)
@@ -92,3 +96,21 @@ def test_the_lasso_over_cells_meets_the_optimality_conditions(d, free):
     assert dual @ atoms[:, : found.width] == pytest.approx(lam, rel=1e-6)
     assert (dual @ atoms).max() <= lam * (1 + 1e-6)
     assert dual @ columns == pytest.approx(0, abs=1e-6)
+
+
+def test_neurons_that_differ_on_a_single_row_of_many_are_not_merged():
+    x = np.linspace(-1, 1, 200_001)
+    space = Space(Design(cr.Problem(x, x, 1.0)))
+    knots = np.array([0.1, 0.2, 1.1, 2.1, 2.2, 50_000.5]) * (x[1] - x[0])
+    network = space.to_network(np.c_[np.ones(6), -knots, np.ones(6)], np.ones(6), np.empty(0))
+    assert network.width == 4
+    assert network.predict(x) == pytest.approx(np.maximum(x[:, None] - knots, 0).sum(axis=1), abs=1e-12)
+
+
+def test_pricing_keeps_the_highest_peaks_when_there_are_too_many():
+    Z, y, neurons = rows_and_neurons(30, 3, 200)
+    pricer = AscentPricer(Space(Design(cr.Problem(Z[:, :-1], y, 1.0))), 0)
+    scores = 1 + 1e-6 * np.arange(200)
+    kept, heights = pricer._best(np.tile(neurons, (2, 1)), np.tile(scores, 2), 1.0, 20)
+    assert np.array_equal(kept, neurons[:-21:-1])
+    assert np.array_equal(heights, scores[:-21:-1])

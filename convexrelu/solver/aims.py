@@ -69,7 +69,7 @@ class Steered(Aim):
         # New neurons move a root by about their excess, and a wider bracket would churn the active set.
         start = near = master.lam
         too_large = shortfall_at(start) > 0
-        step = 20 * slack if self._has_root else _LONGEST_STEP
+        step = 50 * slack if self._has_root else _LONGEST_STEP
         while True:
             if too_large and self.interpolates(master):
                 return True

@@ -19,7 +19,7 @@ from .space import Space
 
 _BUDGET_SHARE = 0.85  # the rest is kept for proving some bound
 _EXPLORE_AT = 0.1  # explore when refining has cut the last exploration's excess to this share
-_MASTER_SLACK = 0.1  # the share of the excess that the master may leave
+_MASTER_SLACK = 0.03  # the share of the excess that the master may leave
 _COARSE_TOL = 1e-3  # averaging rows moves the optimum by about this much anyway
 _PATIENCE = 30  # rounds without progress that count as a stall
 
