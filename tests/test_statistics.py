@@ -6,6 +6,7 @@ from oracles import reference_local_complexity, reference_optimum
 from samples import degenerate, labelled, noisy
 
 import convexrelu as cr
+from convexrelu.solver.master import Master
 
 SHAPES = [(9, 1), (8, 2), (6, 3)]
 
@@ -101,3 +102,19 @@ def test_the_local_complexity_of_an_unconstrained_class_is_delta_times_the_noise
     normal = cr.local_complexity(X, 0.1, 1e6, noise="gaussian", n_draws=40)
     assert abs(normal.estimate - 0.1 * 0.9794) < 4 * normal.standard_error < 0.02  # the mean of χ₁₂ / √12
     assert normal.theory == pytest.approx(0.1**0.6 * 1e6**0.4 * np.sqrt(np.log(12e7) / 12))
+
+
+def test_a_constrained_fit_never_lowers_lam_far_below_its_root(monkeypatch):
+    """Pricing cannot keep up with a plunge, and a fit that is stopped down there has a poor network."""
+    solve, lams = Master.solve, []
+    monkeypatch.setattr(Master, "solve", lambda self, lam, *rest: lams.append(lam) or solve(self, lam, *rest))
+    X, y = noisy(0, 300, 3)
+    assert cr.fit_constrained(X, y + np.sin(12 * X[:, 1]), 200, effort=0.1, prove=False).network.width > 50
+    assert min(lams) > lams[-1] / 20
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_constrained_fit_is_certified_where_near_copies_make_the_path_norm_jump(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3, 4))[[0, 0, 1, 1, 2]] + 1e-5 * rng.normal(size=(5, 4))
+    assert cr.fit_constrained(X, rng.normal(size=5), 20).certified

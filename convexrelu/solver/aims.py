@@ -12,7 +12,11 @@ from ..problem import GAP_FLOOR, Problem
 from .master import Master
 
 _LEAST_ALLOWANCE = 1e-12  # scores are not more accurate than this
-_LONGEST_STEP = 3.0  # λ falls to a quarter in one round and no lower, so that pricing keeps up
+# So that pricing keeps up, λ falls to a quarter in one round at most, and not at all at `MOST_SLACK`.
+_LONGEST_STEP = 3.0
+
+MOST_SLACK = 0.03
+"""What the master may leave, when pricing has found a score of twice λ or more."""
 
 
 class Aim:
@@ -51,7 +55,7 @@ class Steered(Aim):
 
     @abstractmethod
     def shortfall(self, master: Master) -> float:
-        """Positive while λ is too large."""
+        """A share, positive while λ is too large."""
 
     def interpolates(self, master: Master) -> bool:
         return bool(np.abs(master.misses()).max() <= 1e-11 * math.sqrt(self.problem.zero_loss))
@@ -59,20 +63,27 @@ class Steered(Aim):
     def solve(self, master: Master, slack: float, budget: Budget) -> bool:
         from scipy.optimize import brentq
 
+        # While pricing still finds much, a rough root is as good as any.
+        exact = slack <= max(0.02 * self.allowance(master), 1e-11)
+
         @cache
         def shortfall_at(lam: float) -> float:
             master.solve(lam, min(slack, 1e-11), budget)
             if math.isnan(shortfall := self.shortfall(master)):
                 raise FloatingPointError("the master's solution is not a number")
-            return shortfall
+            return shortfall if exact or abs(shortfall) > slack else 0.0
 
         # New neurons move a root by about their excess, and a wider bracket would churn the active set.
         start = near = master.lam
+        if shortfall_at(start) == 0:
+            return exact
         too_large = shortfall_at(start) > 0
         step = 50 * slack if self._has_root else _LONGEST_STEP
         while True:
             if too_large and self.interpolates(master):
                 return True
+            if too_large and slack >= MOST_SLACK:
+                return False
             far = start / (1 + min(step, _LONGEST_STEP)) if too_large else start * (1 + step)
             self._has_root = (shortfall_at(far) > 0) != too_large
             if self._has_root:
@@ -82,7 +93,7 @@ class Steered(Aim):
             near, step = far, 8 * step
         root = brentq(shortfall_at, near, far, xtol=1e-300, rtol=1e-13, disp=False)
         master.solve(root, min(slack, 1e-11), budget)
-        return True
+        return exact
 
     def allowance(self, master: Master) -> float:
         return max(self.tol, _LEAST_ALLOWANCE)
@@ -94,7 +105,7 @@ class Constrained(Steered):
         self.max_norm = max_norm
 
     def shortfall(self, master: Master) -> float:
-        return self.max_norm - master.kappa
+        return 1 - master.kappa / self.max_norm
 
     def value(self, master: Master) -> float:
         return master.smooth_part

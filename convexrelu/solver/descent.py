@@ -11,7 +11,7 @@ from ..network import Network
 from ..problem import Problem
 from ..proof.design import Design
 from ..result import Status
-from .aims import Aim
+from .aims import MOST_SLACK, Aim
 from .coarse import coarsen
 from .master import Master, Point
 from .pricing import AscentPricer, Priced, Pricer, adaptive_pricer
@@ -19,7 +19,6 @@ from .space import Space
 
 _BUDGET_SHARE = 0.85  # the rest is kept for proving some bound
 _EXPLORE_AT = 0.1  # explore when refining has cut the last exploration's excess to this share
-_MASTER_SLACK = 0.03  # the share of the excess that the master may leave
 _COARSE_TOL = 1e-3  # averaging rows moves the optimum by about this much anyway
 _PATIENCE = 30  # rounds without progress that count as a stall
 
@@ -133,7 +132,10 @@ class Descent:
             if stall.after(excess, master.objective):
                 return Status.PRECISION
             master.offer(found)
-            settled = aim.solve(master, max(_MASTER_SLACK * min(excess, 1.0), 0.01 * wanted), budget)
+            lam = master.lam
+            settled = aim.solve(master, max(MOST_SLACK * min(excess, 1.0), 0.01 * wanted), budget)
+            if master.lam < lam / 2:  # the excess is now of another λ
+                last_explored = math.inf
 
 
 @dataclass
