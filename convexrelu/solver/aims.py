@@ -51,6 +51,7 @@ class Aim:
 class Steered(Aim):
     """λ is lowered until `shortfall` vanishes or the fit interpolates, whichever comes first."""
 
+    _slack = 1e-11  # finding a root needs a smooth function
     _has_root = False  # whether the last solve found one
 
     @abstractmethod
@@ -68,7 +69,7 @@ class Steered(Aim):
 
         @cache
         def shortfall_at(lam: float) -> float:
-            master.solve(lam, min(slack, 1e-11), budget)
+            master.solve(lam, min(slack, self._slack), budget)
             if math.isnan(shortfall := self.shortfall(master)):
                 raise FloatingPointError("the master's solution is not a number")
             return shortfall if exact or abs(shortfall) > slack else 0.0
@@ -92,7 +93,7 @@ class Steered(Aim):
                 return self.interpolates(master)
             near, step = far, 8 * step
         root = brentq(shortfall_at, near, far, xtol=1e-300, rtol=1e-13, disp=False)
-        master.solve(root, min(slack, 1e-11), budget)
+        master.solve(root, min(slack, self._slack), budget)
         return exact
 
     def allowance(self, master: Master) -> float:
@@ -124,6 +125,8 @@ class Constrained(Steered):
 
 
 class Interpolating(Steered):
+    _slack = MOST_SLACK  # there is no root, and chasing rounding is slow
+
     def shortfall(self, master: Master) -> float:
         return 1.0
 
