@@ -51,7 +51,6 @@ class Aim:
 class Steered(Aim):
     """λ is lowered until `shortfall` vanishes or the fit interpolates, whichever comes first."""
 
-    _slack = 1e-11  # finding a root needs a smooth function
     _has_root = False  # whether the last solve found one
 
     @abstractmethod
@@ -65,11 +64,13 @@ class Steered(Aim):
         from scipy.optimize import brentq
 
         # While pricing still finds much, a rough root is as good as any.
-        exact = slack <= max(0.02 * self.allowance(master), 1e-11)
+        exact = self._has_root and slack <= max(0.02 * self.allowance(master), 1e-11)
+        # A root needs a smooth function. On the way to an interpolant, such accuracy only chases rounding.
+        within = min(slack, 1e-11) if self._has_root else max(slack, self.tol / 300)
 
         @cache
         def shortfall_at(lam: float) -> float:
-            master.solve(lam, min(slack, self._slack), budget)
+            master.solve(lam, within, budget)
             if math.isnan(shortfall := self.shortfall(master)):
                 raise FloatingPointError("the master's solution is not a number")
             return shortfall if exact or abs(shortfall) > slack else 0.0
@@ -77,6 +78,7 @@ class Steered(Aim):
         # New neurons move a root by about their excess, and a wider bracket would churn the active set.
         start = near = master.lam
         if shortfall_at(start) == 0:
+            self._has_root = True
             return exact
         too_large = shortfall_at(start) > 0
         step = 50 * slack if self._has_root else _LONGEST_STEP
@@ -93,7 +95,7 @@ class Steered(Aim):
                 return self.interpolates(master)
             near, step = far, 8 * step
         root = brentq(shortfall_at, near, far, xtol=1e-300, rtol=1e-13, disp=False)
-        master.solve(root, min(slack, self._slack), budget)
+        master.solve(root, within, budget)
         return exact
 
     def allowance(self, master: Master) -> float:
@@ -125,8 +127,6 @@ class Constrained(Steered):
 
 
 class Interpolating(Steered):
-    _slack = MOST_SLACK  # there is no root, and chasing rounding is slow
-
     def shortfall(self, master: Master) -> float:
         return 1.0
 
