@@ -8,6 +8,7 @@ import convexrelu as cr
 from convexrelu.budget import Budget
 from convexrelu.compiled.rows import Rows
 from convexrelu.crew import Crew
+from convexrelu.problem import group_equal_rows
 from convexrelu.proof.design import Design
 from convexrelu.solver.climbing import Climbers
 from convexrelu.solver.gram import Compressed
@@ -114,3 +115,11 @@ def test_pricing_keeps_the_highest_peaks_when_there_are_too_many():
     kept, heights = pricer._best(np.tile(neurons, (2, 1)), np.tile(scores, 2), 1.0, 20)
     assert np.array_equal(kept, neurons[:-21:-1])
     assert np.array_equal(heights, scores[:-21:-1])
+
+
+@pytest.mark.parametrize("levels", [3, 10**9])
+def test_rows_are_grouped_in_lexicographic_order_with_and_without_ties(levels):
+    X = np.random.default_rng(0).integers(0, levels, (500, 3)).astype(float)
+    order, is_first = group_equal_rows(X)
+    assert X[order].tolist() == sorted(X.tolist())
+    assert [tuple(row) for row in X[order[is_first]]] == sorted(set(map(tuple, X)))
