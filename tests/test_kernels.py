@@ -12,7 +12,7 @@ import pytest
 
 from convexrelu.compiled import tiles
 from convexrelu.compiled.jit import kernel
-from convexrelu.compiled.lanes import padded
+from convexrelu.compiled.lanes import own_zeros, padded
 from convexrelu.proof.rounding import accurate_dot, eliminates
 
 
@@ -85,3 +85,13 @@ def test_a_cache_left_by_an_older_version_is_ignored(tmp_path):
     for path in package.glob("solver/*.py"):  # the cached signatures now name a class that is gone
         path.write_text(path.read_text(encoding="utf-8").replace("Lasso", "Renamed"), encoding="utf-8")
     run("assert convexrelu.fit([0, 1], [0, 1], 0.1).certified")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.int64, np.float64])
+def test_scratch_arrays_share_no_cache_line_with_other_memory(dtype):
+    for length in range(1, 140):
+        array = own_zeros(length, dtype=dtype)
+        assert (array.shape, array.dtype, array.any()) == ((length,), dtype, False)
+        start, owned_until = array.ctypes.data, array.base.ctypes.data + array.base.nbytes
+        assert start % 128 == 0
+        assert start + -(-array.nbytes // 128) * 128 <= owned_until

@@ -28,6 +28,7 @@ unsigned: Any = np.uint64  # an unsigned index needs no check for wrapping aroun
 
 DOUBLES = 8
 SINGLES = 16
+_LINE = 128  # bytes; where a cache line has 64, they are fetched in pairs
 _INT = ir.IntType(32)
 
 
@@ -35,12 +36,17 @@ def whole_vectors(length: int, lanes: int = DOUBLES) -> int:
     return -(-length // lanes) * lanes
 
 
+def own_zeros(*shape: int, dtype: Any = np.float64, fill: bool = True) -> Any:
+    """Zeros on cache lines of their own. Threads that write to one line slow each other by a third."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw: Any = (np.zeros if fill else np.empty)(size + 2 * _LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _LINE)
+
+
 def padded_zeros(*shape: int, dtype: Any = np.float64, fill: bool = True) -> Any:
-    """Zeros that start on a cache line, with the last axis rounded up to whole vectors."""
-    item = np.dtype(dtype).itemsize
-    shape = (*shape[:-1], whole_vectors(shape[-1], 64 // item))
-    raw: Any = (np.zeros if fill else np.empty)(math.prod(shape) * item + 64, np.uint8)
-    return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % 64)
+    """`own_zeros`, with the last axis rounded up to whole vectors."""
+    last = whole_vectors(shape[-1], 64 // np.dtype(dtype).itemsize)
+    return own_zeros(*shape[:-1], last, dtype=dtype, fill=fill)
 
 
 def padded(values: Any, dtype: Any = np.float64) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..checks import Floats
 from .jit import step
-from .lanes import DOUBLES, bits, load, lowest_bit, padded_zeros, store, where, zeros_for
+from .lanes import DOUBLES, bits, load, lowest_bit, own_zeros, padded_zeros, store, where, zeros_for
 from .linear import (
     add_multiple,
     append_column,
@@ -45,7 +45,7 @@ class Zonotope(NamedTuple):
         n, p = rows.Z.shape
         low, high, multipliers, movable, products = padded_zeros(5, n)
         shortest, change = padded_zeros(p), padded_zeros(p + 1)
-        free = np.zeros(p + 1, np.int64)
+        free = own_zeros(p + 1, dtype=np.int64)
         return cls(low, high, multipliers, shortest, movable, products, free, *qr_storage(p + 1, p), change)
 
 

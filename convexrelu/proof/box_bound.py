@@ -32,6 +32,7 @@ from ..compiled.lanes import (
     SINGLES,
     load,
     multiply_add,
+    own_zeros,
     padded,
     padded_zeros,
     store,
@@ -92,7 +93,7 @@ class Box(NamedTuple):
             product,
             identity,
             np.ones((2, rows)),
-            np.zeros(n, np.uint32),
+            own_zeros(n, dtype=np.uint32),
         )
 
 

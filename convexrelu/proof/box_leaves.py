@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled.jit import step
-from ..compiled.lanes import signed, unsigned
+from ..compiled.lanes import own_zeros, signed, unsigned
 from ..compiled.linear import add_multiple, clear
 from ..compiled.zonotope import Zonotope
 from .box_frame import Frame
@@ -35,7 +35,7 @@ class Leaves(NamedTuple):
 
     @classmethod
     def for_frame(cls, frame: Frame) -> "Leaves":
-        words = np.zeros(-(-len(frame.rho) // 8), np.uint64)
+        words = own_zeros(-(-len(frame.rho) // 8), dtype=np.uint64)
         slots = max(16, min(1 << 14, (1 << 19) // len(words)))
         return cls(
             Zonotope.for_rows(frame.rows),

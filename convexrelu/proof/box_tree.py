@@ -21,6 +21,7 @@ from ..compiled.lanes import (
     load,
     lowest_bit,
     multiply_add,
+    own_zeros,
     padded_zeros,
     signed,
     store,
@@ -68,7 +69,7 @@ class Tree(NamedTuple):
         levels, room = MAX_DEPTH + 2, max(min(40 * n, 1 << 22), 3 * n) + spare_room(n)
         centre, half, settled = padded_zeros(3, levels, SINGLES)
         return cls(
-            np.zeros((levels, 6), np.int64),
+            own_zeros(levels, 6, dtype=np.int64),
             centre,
             half,
             settled,
@@ -77,8 +78,8 @@ class Tree(NamedTuple):
             np.empty(room),
             np.empty(room),
             np.empty(room, np.float32),
-            np.zeros(n + -n % 8, np.uint8),
-            np.empty(n + 1, np.uint32),
+            own_zeros(n + -n % 8, dtype=np.uint8),
+            own_zeros(n + 1, dtype=np.uint32),
             padded_zeros(n + 1),
         )
 

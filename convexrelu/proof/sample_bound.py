@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from ..checks import Floats
 from ..compiled.jit import step
-from ..compiled.lanes import DOUBLES, load, multiply_add, padded_zeros, store, total, zeros_for
+from ..compiled.lanes import DOUBLES, load, multiply_add, own_zeros, padded_zeros, store, total, zeros_for
 from ..compiled.rows import Rows
 from .rounding import EPS, SAFE, eliminates
 
@@ -68,7 +68,7 @@ class Relaxation(NamedTuple):
             padded_zeros(DOUBLES, width),
             eta,
             row,
-            np.zeros(8),
+            own_zeros(8),
         )
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..budget import SECOND
 from ..checks import Floats
 from ..compiled.jit import kernel, step
-from ..compiled.lanes import DOUBLES, padded_zeros
+from ..compiled.lanes import DOUBLES, own_zeros, padded_zeros
 from ..compiled.linear import clear, set_multiple
 from ..compiled.rows import Rows
 from ..compiled.zonotope import Zonotope
@@ -62,12 +62,12 @@ class Path(NamedTuple):
     def for_size(cls, n: int, width: int, depth: int) -> "Path":
         levels = max(1, min(width, depth, _PATH_DOUBLES // (n * (width + DOUBLES))))
         return cls(
-            np.zeros((levels, 3), np.int64),
+            own_zeros(levels, 3, dtype=np.int64),
             np.zeros((levels, n), np.int8),
             np.zeros((levels, width), np.int64),
             padded_zeros(levels, n, width, fill=False),
             padded_zeros(levels, width, DOUBLES),
-            np.zeros(n, np.uint8),
+            own_zeros(n, dtype=np.uint8),
         )
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..checks import Floats
 from ..compiled.jit import clock, step
+from ..compiled.lanes import own_zeros
 
 DEPTH, SIGN = 0, 1
 MAX_DEPTH = 160
@@ -83,7 +84,7 @@ class Search(ABC):
         ledger = Ledger(
             np.empty((room, nodes.shape[1])),
             np.empty((_MAX_VIOLATORS, self.order + 1)),
-            np.zeros(6, np.int64),
+            own_zeros(6, dtype=np.int64),
         )
         self._explore(np.array(nodes, order="C"), float(threshold), int(budget), depth, ledger)
         taken, left, found, stuck, work, setup = ledger.counts.tolist()

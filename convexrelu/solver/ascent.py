@@ -28,6 +28,7 @@ from ..compiled.lanes import (
     load,
     lowest_bit,
     multiply_add,
+    own_zeros,
     padded_zeros,
     signed,
     store,
@@ -91,11 +92,11 @@ class Climber(NamedTuple):
     def for_rows(cls, rows: Rows) -> "Climber":
         n, p = rows.Z.shape
         rho, side, barred, kinks, jumps = padded_zeros(5, n)
-        order, held = np.zeros(len(rho), np.uint32), np.zeros(p, np.uint32)
+        order, held = own_zeros(len(rho), dtype=np.uint32), own_zeros(p, dtype=np.uint32)
         w, before, gradient, direction, parts = padded_zeros(5, p)
         by_sample = rho, side, barred, kinks, jumps, order
         by_feature = w, before, gradient, direction, parts, held, *qr_storage(p, p)
-        return cls._make((Band.for_rows(rows), np.zeros(1, np.int64), *by_sample, *by_feature))
+        return cls._make((Band.for_rows(rows), own_zeros(1, dtype=np.int64), *by_sample, *by_feature))
 
 
 @step

@@ -19,6 +19,7 @@ from ..compiled.lanes import (
     load,
     lowest_bit,
     multiply_add,
+    own_zeros,
     padded,
     padded_zeros,
     store,
@@ -69,7 +70,7 @@ class Band(NamedTuple):
     @classmethod
     def for_rows(cls, rows: Rows) -> "Band":
         starts = np.arange(0, len(rows.lengths), DOUBLES, dtype=np.uint32)
-        return cls(starts, np.zeros(rows.by_row.shape[1]), np.zeros(len(starts) + DOUBLES))
+        return cls(starts, own_zeros(rows.by_row.shape[1]), own_zeros(len(starts) + DOUBLES))
 
 
 @step
