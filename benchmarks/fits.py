@@ -63,6 +63,11 @@ def many_rows(draws=5):
         row(f"d = {d}, λ = {lam:g}", *means, max(means[1:] / means[:-1]))
 
 
+def in_turns(*calls, turns=3):
+    """The least time of each call. Taking turns spreads a busy spell of the machine over all of them."""
+    return np.min([[best_time(call, 0)[0] for call in calls] for _ in range(turns)], axis=0)
+
+
 def threads():
     header("Fit", "One thread, s", "Two, s", "Ratio")
     X, y = tables.load("diabetes")
@@ -80,13 +85,11 @@ def threads():
         "concrete, λ = 2e-4, no proof": partial(cr.fit, *tables.scaled("concrete"), 2e-4, prove=False),
     }
     for name, call in cases.items():
-        one, two = (best_time(partial(call, n_jobs=jobs))[0] for jobs in (1, 2))
+        one, two = in_turns(partial(call, n_jobs=1), partial(call, n_jobs=2))
         row(name, one, two, one / two)
     job = partial(certified, *smooth(400, 5), 2e-3, n_jobs=1)
     with ThreadPoolExecutor(2) as pool:  # what the machine itself allows
-        one, two = (
-            best_time(lambda run=run: list(run(lambda _: job(), "ab")), 2)[0] for run in (map, pool.map)
-        )
+        one, two = in_turns(lambda: (job(), job()), lambda: list(pool.map(lambda _: job(), range(2))))
     row("Two independent fits", one, two, one / two)
 
 
