@@ -37,7 +37,7 @@ def whole_vectors(length: int, lanes: int = DOUBLES) -> int:
 
 
 def own_zeros(*shape: int, dtype: Any = np.float64, fill: bool = True) -> Any:
-    """Zeros on cache lines of their own. Threads that write to one line slow each other by a third."""
+    """Zeros on cache lines of their own, since threads that write to one line wait for each other."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw: Any = (np.zeros if fill else np.empty)(size + 2 * _LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _LINE)
