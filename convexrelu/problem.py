@@ -26,8 +26,9 @@ def group_equal_rows(X: Floats, *ties: Floats) -> tuple[NDArray[np.int64], NDArr
     """The lexicographic order of the rows, and which in that order differ from the one before."""
     order = X[:, 0].argsort()
     first = X[order, 0]
-    if (first[1:] == first[:-1]).any():  # only ties need a sort by every column, which is far slower
-        order = np.lexsort((*ties, *X.T[::-1]))
+    if (first[1:] != first[:-1]).all():  # only ties need a sort by every column, which is far slower
+        return order, np.ones(len(X), dtype=bool)
+    order = np.lexsort((*ties, *X.T[::-1]))
     rows = X[order]
     return order, np.concatenate(([True], (rows[1:] != rows[:-1]).any(axis=1)))
 
