@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import convexrelu as cr
 
 from . import tables
-from .measure import best_time, header, row, smooth, usual_lam, warm_up
+from .measure import best_time, header, in_turns, row, smooth, usual_lam, warm_up
 
 UNPROVABLE = ("concrete", "diabetes")
 VARIANTS = {
@@ -61,11 +61,6 @@ def many_rows(draws=5):
         calls = [[partial(certified, *smooth(n, d, seed), lam) for seed in range(draws)] for n in sizes]
         means = np.mean([[best_time(call, 0.3)[0] for call in each] for each in calls], axis=1)
         row(f"d = {d}, λ = {lam:g}", *means, max(means[1:] / means[:-1]))
-
-
-def in_turns(*calls, turns=3):
-    """The least time of each call. Taking turns spreads a busy spell of the machine over all of them."""
-    return np.min([[best_time(call, 0)[0] for call in calls] for _ in range(turns)], axis=0)
 
 
 def threads():

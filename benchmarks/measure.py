@@ -25,6 +25,11 @@ def best_time(call, seconds=1.0):
             return best, result
 
 
+def in_turns(*calls, turns=3):
+    """The least time of each call. Taking turns spreads a busy spell of the machine over all of them."""
+    return np.min([[best_time(call, 0)[0] for call in calls] for _ in range(turns)], axis=0)
+
+
 def smooth(n, d, seed=0):
     """Rows uniform in the unit ball, and a smooth function of them with noise, standardised."""
     rng = np.random.default_rng(seed)
