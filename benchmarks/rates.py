@@ -20,7 +20,7 @@ from joblib import Parallel, delayed
 from scipy import stats
 
 import convexrelu as cr
-from convexrelu.checks import Floats
+from convexrelu.core.validation import Floats
 
 HOLDER = 0.75
 NOISE = 0.3  # beside a target of standard deviation 1

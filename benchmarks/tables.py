@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from convexrelu.checks import Floats
+from convexrelu.core.validation import Floats
 
 # name: (R package, data set, target, columns left out). Each comment credits the data's source.
 _FROM_R = {
@@ -64,7 +64,7 @@ def load(name: str) -> tuple[Floats, Floats]:
 
 def scaled(name: str) -> tuple[Floats, Floats]:
     """Rows in the unit ball and a standardised target, as the estimators scale them."""
-    from convexrelu.scaling import Scaling
+    from convexrelu.models.scaling import Scaling
 
     X, y = load(name)
     scaling = Scaling.from_data(X, y)

@@ -12,10 +12,10 @@ import numpy as np
 from oracles import exact_polar_squared
 
 from convexrelu import Problem
-from convexrelu.budget import Budget
-from convexrelu.proof.design import Design
-from convexrelu.proof.polar import Polar
-from convexrelu.proof.sweep import Sweep
+from convexrelu.kernels.budget import Budget
+from convexrelu.search.design import Design
+from convexrelu.search.polar import Polar
+from convexrelu.search.sweep import Sweep
 
 KINDS = ("plain", "grid", "repeated", "near", "years", "timestamps", "scaled", "collinear", "wide")
 FACTORS = (0.5, 0.99, 1 - 1e-6, 1 - 1e-12, 1 - 1e-15, 1 + 1e-12, 1 + 1e-6, 1.2)

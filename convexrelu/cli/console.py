@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..options import Progress
+    from ..fitting.options import Progress
 
 Rows = Sequence[tuple[str, str]]
 

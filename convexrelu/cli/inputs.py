@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..files import load
-from ..model import Model
-from ..network import Network
-from ..options import Options
+from ..core.network import Network
+from ..fitting.options import Options
+from ..models.files import load
+from ..models.model import Model
 from .console import ProgressLines
 from .tables.dataset import Dataset, model_data, training_data
 from .tables.grid import Format
@@ -66,7 +66,7 @@ def read_network(path: str) -> Model | Network:
     """A model file, an .npz, or torch weights. None of them runs pickled code."""
     suffix = Path(path).suffix.lower()
     if suffix in TORCH_SUFFIXES:
-        from ..training.exchange import read_torch_weights
+        from ..exchange.torch_modules import read_torch_weights
 
         return read_torch_weights(path)
     if suffix != ".npz":

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..files import save, write_atomically
-from ..model import Model
+from ..models.files import save, write_atomically
+from ..models.model import Model
 from .inputs import TORCH_SUFFIXES
 
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from ..problem import Settings
-from ..result import Fit
-from ..scaling import Scaling
+from ..core.problem import Settings
+from ..fitting.result import Fit
+from ..models.scaling import Scaling
 from .console import Rows
 from .tables.dataset import Dataset
 from .tables.encoding import quoted

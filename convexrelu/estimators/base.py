@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..checks import Floats
-from ..model import Column, Model
-from ..options import Options, Progress
-from ..result import Status
-from ..statistics.importance import feature_importances
-from ..workflow import ScaledFit, fit_scaled
+from ..core.validation import Floats
+from ..fitting.options import Options, Progress
+from ..fitting.result import Status
+from ..models.model import Column, Model
+from .importance import feature_importances
+from .workflow import ScaledFit, fit_scaled
 
 DEFAULT_LAM = 1e-3
 

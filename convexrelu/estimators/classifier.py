@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..checks import Floats, as_weights
+from ..core.validation import Floats, as_weights
 from .base import DEFAULT_LAM, ConvexReLUBase
 
 

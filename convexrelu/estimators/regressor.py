@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from ..checks import Floats, as_floats, as_positive
+from ..core.validation import Floats, as_floats, as_positive
 from .base import DEFAULT_LAM, ConvexReLUBase
 
 

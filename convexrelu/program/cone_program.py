@@ -18,10 +18,10 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from ..checks import Floats, as_floats, as_positive
-from ..network import Network
-from ..problem import Problem, Settings
-from ..recovery import recover_network
+from ..core.network import Network
+from ..core.problem import Problem, Settings
+from ..core.recovery import recover_network
+from ..core.validation import Floats, as_floats, as_positive
 from .flats import Mask
 from .patterns import enumerate_patterns
 

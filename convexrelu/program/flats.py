@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import Floats
+from ..core.validation import Floats
 
 Integers = NDArray[Any]
 Indices = NDArray[np.intp]

@@ -6,8 +6,8 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import Floats, as_count, as_training_rows, check_choice
-from ..problem import group_equal_rows
+from ..core.problem import group_equal_rows
+from ..core.validation import Floats, as_count, as_training_rows, check_choice
 from .flats import Indices, Mask, integer_rows
 from .regions import Bits, TooManyRegions, first_of_each, region_signs, seems_too_many
 

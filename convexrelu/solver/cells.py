@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import Floats
+from ..core.validation import Floats
 
 _CELLS_PER_AXIS = 8  # with fewer, a hyperplane cuts too many of them
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..losses import Distinct
+from ..core.losses import Distinct
 from .cells import are_compact, cell_order, cell_sums
 
 _ROWS_PER_CELL = 5

@@ -5,11 +5,11 @@ A *neuron* here is a row of floats: a unit direction w that acts on the rows Z, 
 
 import numpy as np
 
-from ..checks import Floats
-from ..compiled.rows import Rows, row_lengths
-from ..network import Network
-from ..proof.design import Design
-from ..recovery import recover_network
+from ..core.network import Network
+from ..core.recovery import recover_network
+from ..core.validation import Floats
+from ..kernels.rows import Rows, row_lengths
+from ..search.design import Design
 
 _CELLS_AT_ONCE = 1 << 18
 

@@ -13,12 +13,12 @@ import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
-from ..checks import Floats, as_count, as_matrix, as_positive, as_vector, check_choice
-from ..fitting import fit
-from ..network import Network
-from ..options import Options, split_keywords
-from ..problem import Problem
-from ..result import Fit, Status
+from ..core.network import Network
+from ..core.problem import Problem
+from ..core.validation import Floats, as_count, as_matrix, as_positive, as_vector, check_choice
+from ..fitting.options import Options, split_keywords
+from ..fitting.penalised import fit
+from ..fitting.result import Fit, Status
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..checks import check_choice
-from ..plots import _axes
+from ..core.validation import check_choice
+from ..estimators.plots import _axes
 
 if TYPE_CHECKING:
     from .comparison import Comparison

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import Floats, as_training_rows, as_vector, as_weights
-from ..network import Network
+from ..core.network import Network
+from ..core.validation import Floats, as_training_rows, as_vector, as_weights
 
 _AUTO_BATCH_SIZE = 200
 

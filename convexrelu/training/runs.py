@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import Floats
-from ..network import Network
-from ..problem import Problem
-from .backend import torch
+from ..core.network import Network
+from ..core.problem import Problem
+from ..core.validation import Floats
+from ..exchange.backend import torch
 
 _RATE_STEP = math.sqrt(10)
 _FIRST_RATES = {"sgd": 0.1, "adam": 0.03}  # where the search starts

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from ...certification import certify
-from ...model import Model
-from ...scaling import Scaling
+from ...models.model import Model
+from ...models.scaling import Scaling
+from ...training.certification import certify
 from ..console import as_flags, print_json, print_report
 from ..inputs import MODEL_OPTIONS, fit_keywords, read_data, read_network, table_name
 from ..outputs import check_model_name, check_outputs, save_model

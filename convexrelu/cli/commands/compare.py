@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from ...files import write_atomically
-from ...scaling import Scaling
+from ...models.files import write_atomically
+from ...models.scaling import Scaling
 from ...training.comparison import compare
 from ..console import citing_lines, print_json, print_report
 from ..inputs import fit_keywords, given, read_data, table_name

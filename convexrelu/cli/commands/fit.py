@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...model import Model
-from ...recovery import Equivalence
-from ...workflow import ScaledFit, fit_scaled
+from ...core.recovery import Equivalence
+from ...estimators.workflow import ScaledFit, fit_scaled
+from ...models.model import Model
 from ..console import Rows, citing_lines, print_json, print_report
 from ..inputs import fit_keywords, given, read_data, table_name
 from ..outputs import check_model_name, check_outputs, save_figure, save_model
@@ -18,7 +18,7 @@ from ..tables.dataset import Dataset
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ...statistics.selection import Selection
+    from ...estimators.selection import Selection
 
 
 def run(args: Namespace) -> int:
@@ -135,7 +135,7 @@ def _equivalence_rows(check: Equivalence | None) -> Rows:
 def _draw(data: Dataset, model: Model, selection: "Selection | None") -> "Figure":
     from matplotlib.figure import Figure
 
-    from ...plots import plot_fit, plot_path
+    from ...estimators.plots import plot_fit, plot_path
 
     panels = 2 if selection else 1
     figure = Figure(figsize=(6.4 * panels, 4.8), layout="constrained")

@@ -7,8 +7,8 @@ from argparse import Namespace
 
 import numpy as np
 
-from ...files import load
-from ...model import Label
+from ...models.files import load
+from ...models.model import Label
 from ..console import printable, say
 from ..inputs import read_data
 from ..tables.cells import NUMBER

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from ...files import load
-from ...verification import verify
+from ...models.files import load
+from ...models.verification import verify
 from ..console import print_json, print_report
 from ..inputs import read_data, table_name
 from ..reports import data_rows, problem_row

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...checks import Floats
+from ...core.validation import Floats
 
 Cells = NDArray[np.object_]
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...checks import MAX_CELLS, MAX_FEATURES, Floats
-from ...model import Column, Label, Model
-from ...result import Fit
-from ...scaling import Scaling
+from ...core.validation import MAX_CELLS, MAX_FEATURES, Floats
+from ...fitting.result import Fit
+from ...models.model import Column, Label, Model
+from ...models.scaling import Scaling
 from .cells import to_numbers
 from .encoding import Reading, quoted, read_feature, read_known_levels, read_levels, read_numbers, usable_rows
 from .layout import Table, name_lines

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...checks import Floats
+from ...core.validation import Floats
 from .cells import MISSING, NUMBER, QUANTITY, Cells, is_missing, tidy, to_labels
 from .layout import Table
 

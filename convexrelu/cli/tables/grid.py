@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...checks import MAX_CELLS, MAX_ROWS
+from ...core.validation import MAX_CELLS, MAX_ROWS
 from .cells import NUMBER, Cells
 
 HEAD = 200

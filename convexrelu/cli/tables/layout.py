@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...checks import Floats
+from ...core.validation import Floats
 from .cells import TWO_READINGS, Cells, decimal_mark, tidy, to_numbers
 from .grid import HEAD, Format, Grid, read_grid
 from .header import find_header

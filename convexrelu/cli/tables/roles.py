@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model import Model
+from ...models.model import Model
 from .encoding import quoted
 from .layout import Table
 

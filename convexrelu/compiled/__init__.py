@@ -1,1 +1,0 @@
-"""What the compiled kernels are built from: the decorator, vector registers, and a QR factorisation."""

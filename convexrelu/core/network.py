@@ -1,0 +1,125 @@
+"""A one-hidden-layer ReLU network."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .validation import Floats, as_floats, as_matrix, as_vector
+
+_ACTIVATIONS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Network:
+    """f(x) = Σ_j output_j · relu(hidden_j · x + bias_j) + linear · x + intercept.
+
+    Immutable. `hidden` has shape (m, d), and `bias` and `output` shape (m,); m may be 0.
+    """
+
+    hidden: Floats
+    bias: Floats
+    output: Floats
+    intercept: float
+    linear: Floats
+
+    def __init__(
+        self,
+        hidden: ArrayLike,
+        bias: ArrayLike,
+        output: ArrayLike,
+        intercept: float = 0.0,
+        linear: ArrayLike | None = None,
+    ) -> None:
+        weights = as_floats(hidden, "hidden")
+        if weights.ndim != 2:
+            raise ValueError(f"hidden must have shape (neurons, features), not {weights.shape}")
+        m, d = weights.shape
+        self.__dict__.update(
+            hidden=weights,
+            bias=as_vector(bias, "bias", m, "row of hidden"),
+            output=as_vector(output, "output", m, "row of hidden"),
+            intercept=float(as_vector(np.ravel(intercept), "intercept", 1, "network")[0]),
+            linear=as_vector(np.zeros(d) if linear is None else linear, "linear", d, "column of hidden"),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Network, (self.hidden, self.bias, self.output, self.intercept, self.linear)
+
+    def __repr__(self) -> str:
+        return f"Network(width={self.width}, n_features={self.n_features}, path_norm={self.path_norm:.6g})"
+
+    @property
+    def width(self) -> int:
+        return len(self.output)
+
+    @property
+    def n_features(self) -> int:
+        return self.hidden.shape[1]
+
+    @property
+    def path_norm(self) -> float:
+        """Σ_j |output_j| ‖(hidden_j, bias_j)‖."""
+        return float(np.abs(self.output) @ self.neuron_norms())
+
+    def neuron_norms(self, free_biases: bool = False) -> Floats:
+        """The length of each neuron's penalised incoming weights."""
+        lengths = np.hypot.reduce(self.hidden, axis=1, initial=0.0)
+        return lengths if free_biases else np.hypot(lengths, self.bias)
+
+    def predict(self, X: ArrayLike) -> Floats:
+        rows = as_matrix(X)
+        if rows.shape[1] != self.n_features:
+            raise ValueError(f"X has {rows.shape[1]} features, but the network takes {self.n_features}")
+        values = rows @ self.linear + self.intercept
+        step = max(1, _ACTIVATIONS_AT_ONCE // max(self.width, 1))
+        for start in range(0, len(rows), step):
+            inner = rows[start : start + step] @ self.hidden.T
+            inner += self.bias
+            values[start : start + step] += np.maximum(inner, 0, out=inner) @ self.output
+        return values
+
+    def balanced(self, free_biases: bool = False) -> "Network":
+        """The same function with the least weight decay: |output_j| equals neuron j's norm.
+
+        Neurons that contribute nothing are dropped. With `free_biases` the norm leaves the bias out,
+        and constant neurons move into the intercept.
+        """
+        norms = self.neuron_norms(free_biases)
+        constant = self.output[norms == 0] @ np.maximum(self.bias[norms == 0], 0)
+        live = (norms > 0) & (self.output != 0)
+        stretch = np.sqrt(np.abs(self.output[live])) / np.sqrt(norms[live])
+        return Network(
+            self.hidden[live] * stretch[:, None],
+            self.bias[live] * stretch,
+            self.output[live] / stretch,
+            self.intercept + constant,
+            self.linear,
+        )
+
+    @staticmethod
+    def from_torch(source: Any) -> "Network":
+        """The network in a torch module or state dict: Linear, ReLU, Linear, with one output.
+
+        Any other module is refused by name. A state dict does not record its activation, so ReLU is assumed.
+        """
+        from ..exchange.torch_modules import from_torch
+
+        return from_torch(source)
+
+    def to_torch(self, output_bias: bool | None = None) -> Any:
+        """The same function as a float64 `Sequential(Linear, ReLU, Linear)`.
+
+        By default it has an output bias if `intercept` is not zero. A linear term becomes two more neurons.
+        """
+        from ..exchange.torch_modules import to_torch
+
+        return to_torch(self, output_bias)
+
+    @staticmethod
+    def from_sklearn(estimator: Any) -> "Network":
+        """The network of a fitted one-hidden-layer `MLPRegressor`, or a binary `MLPClassifier`'s log-odds."""
+        from ..training.mlp import mlp_network
+
+        return mlp_network(estimator)

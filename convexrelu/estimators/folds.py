@@ -1,0 +1,117 @@
+"""The folds of a cross-validation: which rows each holds out, and one fit scored on them."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..core.network import Network
+from ..core.problem import Problem
+from ..core.validation import Floats, as_count
+from ..fitting.loop import Run
+from ..fitting.penalised import prepare
+from ..fitting.result import Fit, Status
+from ..models.scaling import OutlierWarning, Scaling
+from .importance import feature_importances
+
+Rows = NDArray[np.intp]
+
+
+def choose_scaling(problem: Problem, scale: bool, rows: Any = slice(None), **keywords: Any) -> Scaling:
+    """The scaling that some of a problem's rows call for. Class labels are never scaled."""
+    if not scale:
+        return Scaling.identity(problem.X.shape[1])
+    weights = None if problem.sample_weight is None else problem.sample_weight[rows]
+    regression = problem.settings.loss == "squared"
+    return Scaling.from_data(problem.X[rows], problem.y[rows], weights, scale_target=regression, **keywords)
+
+
+def split_rows(problem: Problem, cv: Any, groups: ArrayLike | None, seed: int) -> list[tuple[Rows, Rows]]:
+    """Training and held-out rows, none of zero weight, from a count, a splitter or the pairs themselves."""
+    every, counted = np.arange(len(problem.y)), problem.weights > 0
+    if groups is not None and np.shape(groups) != every.shape:
+        raise ValueError(f"groups must have one label per row of X ({len(every)}), not {np.shape(groups)}")
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        units = every if groups is None else np.asarray(groups)
+        pairs = _deal(problem, units, as_count(cv, "cv", least=2), seed)
+    else:
+        pairs = cv.split(problem.X, problem.y, groups) if hasattr(cv, "split") else cv
+    splits = [(every[train][counted[train]], every[test][counted[test]]) for train, test in pairs]
+    splits = [(train, test) for train, test in splits if len(train) and len(test)]
+    if not splits:
+        raise ValueError(
+            "cross-validation needs rows (or groups) both to train on and to hold out, "
+            f"and has no such split of these {counted.sum()} sample(s); give lam instead"
+        )
+    return splits
+
+
+def _deal(problem: Problem, units: NDArray[Any], n_folds: int, seed: int) -> list[tuple[Rows, Rows]]:
+    """Shuffle the units (rows or groups) and deal them out like cards, one class after the other."""
+    rows = np.flatnonzero(problem.weights)
+    unit_of_row = np.unique(units[rows], return_inverse=True)[1]
+    order = np.random.default_rng(seed).permutation(unit_of_row.max() + 1)
+    if problem.settings.loss == "logistic":
+        mean_label = np.bincount(unit_of_row, problem.y[rows]) / np.bincount(unit_of_row)
+        order = order[np.argsort(mean_label[order], kind="stable")]
+    fold_of_row = np.argsort(order)[unit_of_row] % n_folds
+    return [(rows[fold_of_row != fold], rows[fold_of_row == fold]) for fold in np.unique(fold_of_row)]
+
+
+def _fit(X: Floats, y: Floats, lam: float, start: Network | None, keywords: dict[str, Any]) -> Fit:
+    """`fit` without its warning: a fold's gap is of no concern to the user."""
+    return Run(*prepare(X, y, keywords, lam=lam))(start)
+
+
+class Trial(NamedTuple):
+    """One fold's fit at one λ. Errors are mean losses in the user's units."""
+
+    network: Network
+    status: Status
+    importances: Floats
+    error: float
+    training_error: float  # for the squared loss, without what repeated rows make unavoidable
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One split. Its scaling has seen the training rows only."""
+
+    problem: Problem
+    train: Rows
+    test: Rows
+    scaling: Scaling
+
+    @classmethod
+    def scaled(
+        cls, problem: Problem, train: Rows, test: Rows, scale: bool, column_scales: Floats | None
+    ) -> "Fold":
+        with warnings.catch_warnings(action="ignore", category=OutlierWarning):  # left to the final fit
+            return cls(
+                problem, train, test, choose_scaling(problem, scale, train, column_scales=column_scales)
+            )
+
+    def attempt(self, lam: float, start: Network | None, keywords: dict[str, Any]) -> Trial:
+        problem, scaling = self.problem, self.scaling
+        X, y = scaling.transform(problem.X[self.train]), scaling.transform_target(problem.y[self.train])
+        weights = None if problem.sample_weight is None else problem.sample_weight[self.train]
+        try:
+            result = _fit(X, y, lam, start, keywords | {"sample_weight": weights})
+        except ValueError as error:
+            raise ValueError(f"on the training rows of one fold, {error}; or give lam instead") from error
+        network, seen = result.network, result.problem.distinct
+        held_out = network.predict(scaling.transform(problem.X[self.test]))
+        return Trial(
+            network,
+            result.status,
+            feature_importances(result),
+            self._error(held_out, problem.y[self.test], problem.weights[self.test]),
+            self._error(network.predict(seen.X), scaling.restore_target(seen.target), seen.weight),
+        )
+
+    def _error(self, outputs: Floats, y: Floats, weights: Floats) -> float:
+        losses = self.problem.loss.pointwise(self.scaling.restore_target(outputs), y)
+        return float(np.average(losses, weights=weights))

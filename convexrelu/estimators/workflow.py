@@ -1,0 +1,80 @@
+"""From data in the user's units to one proven fit: scale, choose λ if need be, fit.
+
+The estimators and the command line both go through here.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from ..core.problem import Problem
+from ..core.validation import check_choice
+from ..fitting.constrained import fit_constrained
+from ..fitting.constrained import interpolate as fit_interpolant
+from ..fitting.options import split_keywords
+from ..fitting.penalised import fit, warn_if_uncertified
+from ..fitting.result import Fit, Status
+from ..kernels.jit import clock
+from ..models.scaling import Scaling
+from .folds import choose_scaling
+from .selection import Selection, cross_validate
+
+_OF_SELECTION = ("cv", "groups", "lams", "learn_scales")
+_AFTER_INTERRUPT = {"prove": False, "time_limit": 1.0}
+
+
+class ScaledFit(NamedTuple):
+    """A fit to the scaled data, that scaling, and the cross-validation if there was one."""
+
+    fit: Fit
+    scaling: Scaling
+    selection: Selection | None
+
+
+def fit_scaled(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    lam: float | None = None,
+    max_norm: float | None = None,
+    interpolate: bool = False,
+    scale: bool = True,
+    **keywords: Any,
+) -> ScaledFit:
+    """Scale the data and fit it; given none of `lam`, `max_norm` and `interpolate`, cross-validate λ first.
+
+    `keywords` are those of `cross_validate`, which gets at most half of a `time_limit`. After Ctrl-C during
+    the search, the best λ so far gets a brief fit whose status is `INTERRUPTED`.
+    """
+    check_choice(scale, "scale", (False, True))
+    chosen = (lam is not None) + (max_norm is not None) + bool(interpolate)
+    if chosen > 1:
+        raise ValueError("give only one of lam, max_norm and interpolate")
+    of_selection = {} if chosen else {name: keywords.pop(name) for name in _OF_SELECTION if name in keywords}
+    of_problem, options = split_keywords(keywords)
+    problem = Problem(X, y, lam if chosen else 1.0, max_norm=max_norm, **of_problem)
+
+    selection = None
+    if not chosen:
+        began, limit = clock(), options.time_limit
+        of_selection["time_limit"] = limit and limit / 2
+        selection = cross_validate(problem.X, problem.y, scale=scale, **keywords | of_selection)
+        lam = selection.lam
+        if selection.interrupted:
+            keywords |= _AFTER_INTERRUPT
+        elif limit:
+            keywords["time_limit"] = max(limit - (clock() - began), limit / 2)
+
+    scaling = choose_scaling(problem, scale, column_scales=selection.column_scales if selection else None)
+    data = scaling.transform(problem.X), scaling.transform_target(problem.y)
+    if lam is not None:
+        result = fit(*data, lam, **keywords)
+    elif max_norm is not None:
+        result = fit_constrained(*data, max_norm, **keywords)
+    else:
+        result = fit_interpolant(*data, **keywords)
+    if selection and selection.interrupted:
+        advice = "Cross-validation was interrupted: lam is the best found so far, and no proof was tried."
+        result = warn_if_uncertified(replace(result, status=Status.INTERRUPTED, advice=advice), options)
+    return ScaledFit(result, scaling, selection)

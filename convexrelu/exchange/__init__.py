@@ -1,0 +1,1 @@
+"""Other libraries' networks as plain arrays, and back."""

@@ -1,0 +1,1 @@
+"""The entry points that fit, and the one loop behind them: solve, prove, resume."""

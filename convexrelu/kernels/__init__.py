@@ -1,0 +1,1 @@
+"""What compiled code stands on: the numba decorators, vector lanes, threads and the budget."""

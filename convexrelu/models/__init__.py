@@ -1,0 +1,1 @@
+"""Fits without their data: scaling, model files, and verifying them."""

@@ -1,0 +1,131 @@
+"""Model files: versioned JSON with a checksum. docs/model-files.md describes the format."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import os
+import secrets
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.network import Network
+from ..core.problem import Settings
+from ..fitting.result import Fit, Status
+from ..search.certificate import Certificate
+from .model import Column, Model
+from .scaling import Scaling
+
+FORMAT = "convexrelu model"
+VERSION = 1
+
+
+def save(fitted: Any, path: str | os.PathLike[str]) -> None:
+    """Write a `Fit`, a `Model` or a fitted estimator to `path`: wholly, or not at all."""
+    model = _as_model(fitted)
+    document = {"format": FORMAT, "version": VERSION, "n_features": model.network.n_features, **_plain(model)}
+    document["checksum"] = checksum(document)
+    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
+    write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file. That checks its form and its checksum; `verify` checks its claims."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is cut off, or is not a model file: it is not JSON ({error})") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{path} is not a convexrelu model file")
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{path} has the newer format version {version}, and this convexrelu reads version {VERSION}; "
+            "upgrade convexrelu"
+        )
+    if document.get("checksum") != checksum(document):
+        raise ValueError(f"{path} fails its checksum: it was edited or damaged after it was saved")
+    try:
+        return _parse(document)
+    except KeyError as error:
+        raise ValueError(f"{path} is not a valid model file: it has no {error}") from error
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{path} is not a valid model file: {error}") from error
+
+
+def checksum(document: dict[str, Any]) -> str:
+    """The SHA-256 of every value but the checksum, whatever the file's spacing and order of keys."""
+    content = {key: value for key, value in document.items() if key != "checksum"}
+    return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    """Replace the file at `path` in one step, keeping its permissions and any link to it."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise ValueError(f"cannot write to {path}: it is not a regular file")
+    draft = target.with_name(f".convexrelu-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error  # name the user's file
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def _as_model(fitted: Any) -> Model:
+    if isinstance(fitted, Model):
+        return fitted
+    if isinstance(fitted, Fit):
+        return Model.from_fit(fitted)
+    if hasattr(fitted, "to_model"):
+        return fitted.to_model()
+    raise TypeError(f"fitted must be a Fit, a Model or a convexrelu estimator, not {type(fitted).__name__}")
+
+
+def _plain(value: Any) -> Any:
+    """`value` in JSON's types. Python prints the shortest digits that read back to the same bits."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # JSON has no infinity
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _parse(document: dict[str, Any]) -> Model:
+    if document["version"] != VERSION:
+        raise ValueError(f"there is no format version {document['version']!r}")
+    network, certificate = dict(document["network"]), dict(document["certificate"])
+    network["hidden"] = network["hidden"] or np.empty((0, document["n_features"]))
+    certificate.update({key: float(certificate[key]) for key in ("polar_bound", "coarseness")})
+    scaling, columns = document["scaling"], document["columns"]
+    model = Model(
+        network=Network(**network),
+        settings=Settings(**document["settings"]),
+        objective=float(document["objective"]),
+        lower_bound=float(document["lower_bound"]),
+        gap=float(document["gap"]),
+        status=Status(document["status"]),
+        certificate=Certificate(**certificate),
+        scaling=None if scaling is None else Scaling(**scaling),
+        columns=None if columns is None else tuple(Column(**column) for column in columns),
+        **{
+            key: document[key]
+            for key in ("tol", "certified", "fingerprint", "target", "classes", "truncation", "sample_weight")
+        },
+    )
+    if model.network.n_features != document["n_features"]:
+        raise ValueError("n_features does not match the network")
+    return model

@@ -1,0 +1,1 @@
+"""Branch and bound over boxes of directions: any number of rows, and few features."""

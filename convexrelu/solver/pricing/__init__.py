@@ -1,0 +1,1 @@
+"""Pricing: find the neurons that the restricted master is missing."""

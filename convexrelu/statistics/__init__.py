@@ -1,1 +1,0 @@
-"""Statistics on top of single fits: paths, constraints, cross-validation and the theory's schedules."""

@@ -1,0 +1,1 @@
+"""What the statistical theory prescribes and measures: schedules and local complexity."""

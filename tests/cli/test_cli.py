@@ -1,0 +1,353 @@
+"""The commands, run as a user runs them."""
+
+import io
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import convexrelu as cr
+from convexrelu.cli import console, main
+
+ROOT = Path(__file__).parents[2]
+# The optimum at lam = 1e-3, from Clarabel over all patterns, is 0.01212076.
+FIVE = "x,y\n-2,2.6835\n-1,1.6440\n0,2.1723\n1,0.1517\n2,-6.6143\n"
+KINDS = "kind,x,y\nred,1,5\nblue,2,7\nred,3,4\nblue,5,1\nred,8,2\nblue,4,3\n"
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+
+    @property
+    def numbers(self):
+        return [float(line) for line in self.out.split()[1:]]
+
+    @property
+    def frame(self):
+        return pd.read_csv(io.StringIO(self.out))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for table in (ROOT / "examples").glob("*.csv"):
+        shutil.copy(table, tmp_path)
+    write("five.csv", FIVE)
+    write("kinds.csv", KINDS)
+
+
+@pytest.fixture
+def run(capsys):
+    def run(command):
+        try:
+            status = main(command.split())
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+def write(name, text):
+    Path(name).write_text(text, encoding="utf-8")
+
+
+def scaled(name):
+    table = pd.read_csv(name).to_numpy()
+    standard = (table - table.mean(axis=0)) / table.std(axis=0)
+    return standard[:, :-1] / np.linalg.norm(standard[:, :-1], axis=1).max(), standard[:, -1]
+
+
+def start(program, command):
+    return subprocess.Popen(
+        [sys.executable, *program, *command.split()],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
+    )
+
+
+def imported_by(command):
+    script = "import sys, convexrelu.cli as c\ntry: c.main()\nfinally: print(*sys.modules, file=sys.stderr)"
+    out, err = start(["-c", script], command).communicate()
+    assert out
+    return set(err.split())
+
+
+def test_help_imports_nothing_heavy():
+    assert not imported_by("fit --help") & {"numpy", "pandas", "numba"}
+
+
+def test_a_fit_at_a_given_lam_imports_no_optional_machinery():
+    assert not imported_by("fit five.csv --lam 1e-3") & {"sklearn", "matplotlib", "cvxpy", "torch"}
+
+
+@pytest.mark.parametrize("how", ["", "--method enumerate", "--method enumerate --solver clarabel"])
+def test_fit_certifies_a_known_optimum(run, how):
+    outcome = run(f"fit five.csv --lam 1e-3 --no-scale --json {how}")
+    report = outcome.json
+    assert outcome.status == 0 and report["certified"] and report["equivalence"]["agree"]
+    assert report["lower_bound"] <= report["objective"] == pytest.approx(0.01212076, rel=2e-6)
+    assert (report["lam"], report["n_samples"], report["n_features"], report["scaling"]) == (1e-3, 5, 1, None)
+
+
+@pytest.mark.parametrize(
+    ("flags", "keywords"),
+    [
+        ("", {}),
+        ("--intercept decayed", {"intercept": "decayed"}),
+        ("--skip", {"skip": True}),
+        ("--free-biases", {"free_biases": True}),
+    ],
+)
+def test_fit_solves_the_scaled_problem(run, flags, keywords):
+    expected = cr.fit(*scaled("stackloss.csv"), 1e-2, **keywords).objective
+    report = run(f"fit stackloss.csv --lam 1e-2 --json {flags}").json
+    assert report["objective"] == pytest.approx(expected, rel=2e-6)
+
+
+def test_the_report_says_what_was_fitted_and_proven(run):
+    report = " ".join(run("fit kinds.csv --lam 1e-2").out.split())
+    for part in (
+        "target y",
+        "features kind, x",
+        "kind is one-hot",
+        "unit ball",
+        "certified yes",
+        "path norm (21)",
+    ):
+        assert part in report
+
+
+def test_a_weight_of_two_is_a_repeated_row(run):
+    write("weighted.csv", "x,y,w\n0,1,2\n1,3,1\n2,2,1\n4,7,1\n")
+    write("repeated.csv", "x,y\n0,1\n0,1\n1,3\n2,2\n4,7\n")
+    weighted = run("fit weighted.csv --lam 1e-2 --weights w --out m.json --json").json
+    assert weighted["objective"] == pytest.approx(run("fit repeated.csv --lam 1e-2 --json").json["objective"])
+    assert run("verify m.json weighted.csv").status == run("certify m.json weighted.csv").status == 0
+    write("weighted.csv", "x,y,w\n0,1,3\n1,3,1\n2,2,1\n4,7,1\n")
+    assert run("verify m.json weighted.csv --weights w").status == 1
+
+
+def test_cross_validation_reports_its_error_in_the_targets_units(run):
+    table = pd.read_csv("engel.csv")[:60]
+    table.to_csv("francs.csv", index=False)
+    (table * [1, 128]).to_csv("small.csv", index=False)
+    francs, small = (run(f"fit {name}.csv --json --plot fit.png").json for name in ("francs", "small"))
+    assert 0 < francs["held_out_rmse"] < table.foodexp.std() / 1.5
+    assert small["held_out_rmse"] == pytest.approx(128 * francs["held_out_rmse"], rel=1e-2)
+    assert francs["lam"] in francs["cross_validation"]["lams"]
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_max_norm_limits_the_path_norm(run):
+    report = run("fit five.csv --max-norm 0.5 --json").json
+    assert 0.499 < report["path_norm"] <= 0.5
+    assert report["lam"] is None and report["equivalence"] is None
+
+
+def test_an_interpolant_predicts_its_rows_up_to_the_truncation(run):
+    assert run("fit kinds.csv --interpolate --truncate 6 --out m.json").status == 0
+    assert run("predict m.json kinds.csv").numbers == pytest.approx([5, 6, 4, 1, 2, 3])
+
+
+def test_predict_matches_columns_by_name_and_prints_every_digit(run):
+    run("fit kinds.csv --lam 1e-2 --out m.json")
+    write("new.csv", "X;who;kind\n1,5;Ada;red\n7;Bo;blue\n")
+    expected = cr.load("m.json").predict([[0, 1, 1.5], [1, 0, 7]]).tolist()
+    assert run("predict m.json new.csv").numbers == expected
+    write("bare.csv", "red,1.5\nblue,7\n")
+    assert run("predict m.json bare.csv").numbers == expected
+    write("renamed.csv", "b,a\n1.5,red\n7,blue\n")
+    assert "the model needs 'kind', 'x'" in run("predict m.json renamed.csv").err
+    assert run("predict m.json renamed.csv --features a,b").numbers == expected
+
+
+@pytest.mark.parametrize("rows", ["green,2\nred,1\nred,\n", "green,2\nred,1\n"])
+def test_predict_keeps_a_row_for_each_input_row(run, rows):
+    run("fit kinds.csv --lam 1e-2 --out m.json")
+    write("new.csv", "kind,x\n" + rows)
+    refused = run("predict m.json new.csv")
+    assert (refused.status, refused.out) == (2, "")
+    assert "line 2, column 'kind': the model has not seen the level 'green'" in refused.err
+    present = run("predict m.json new.csv --drop-incomplete").frame.prediction.notna().tolist()
+    assert present == [False, True, False][: len(rows.split())]
+
+
+def test_a_model_saved_from_python_without_names_works_by_order(run):
+    table = pd.read_csv("five.csv")
+    result = cr.fit(table.x, table.y, 1e-2)
+    cr.save(result, "m.json")
+    assert run("predict m.json five.csv").numbers == result.network.predict(table.x).tolist()
+    assert run("verify m.json five.csv").status == 0
+
+
+@pytest.mark.parametrize(("low", "high"), [("no", "yes"), ("yes", "no"), (2, 10), (False, True)])
+def test_a_classifier_predicts_and_verifies_with_its_own_labels(run, low, high):
+    labels = [low] * 3 + [high] * 3
+    pd.DataFrame({"x": range(6), "y": labels}).to_csv("two.csv", index=False)
+    assert run("fit two.csv --loss logistic --lam 1e-2 --out m.json --json").json["training_accuracy"] == 1
+    predicted = run("predict m.json two.csv").frame
+    assert predicted.prediction.tolist() == labels
+    assert predicted[f"probability_{high}"].iloc[-1] > 0.9
+    assert run("verify m.json two.csv").status == run("certify m.json two.csv").status == 0
+
+
+def test_names_and_labels_stay_text(run):
+    write("odd.csv", "\x1b[31m$x_$,y\n0,=1+1\n1,=1+1\n2,@b\x1b[0m\n3,@b\x1b[0m\n")
+    fitted = run("fit odd.csv --loss logistic --lam 1e-2 --out m.json --plot p.svg")
+    predicted = run("predict m.json odd.csv")
+    assert fitted.status == 0 and "\x1b" not in fitted.out + fitted.err + predicted.out
+    assert predicted.frame.prediction.tolist() == ["'=1+1"] * 2 + ["'@b\\x1b[0m"] * 2
+
+
+def test_verify_confirms_the_fitted_table_and_no_other(run):
+    run("fit kinds.csv --lam 1e-2 --out m.json")
+    pd.read_csv("kinds.csv").iloc[::-1, ::-1].to_csv("shuffled.csv")
+    assert run("verify m.json shuffled.csv --json").json["valid"]
+    write("kinds.csv", KINDS.replace("7", "7.001"))
+    edited = run("verify m.json kinds.csv")
+    assert edited.status == 1 and "refuted" in edited.out
+
+
+@pytest.mark.parametrize("better", ["better.npz", "better.json"])
+def test_certify_hands_back_a_network_that_it_then_confirms(run, better):
+    np.savez("weak.npz", hidden=[[1.0]], bias=[0.0], output=[-2.0])
+    judged = run(f"certify weak.npz five.csv --lam 1e-3 --out {better} --json")
+    x, y = pd.read_csv("five.csv").to_numpy().T
+    assert (judged.status, judged.json["verdict"]) == (1, "suboptimal")
+    assert judged.json["objective"] == pytest.approx(np.mean((2 * np.maximum(x, 0) + y) ** 2) + 2.5e-3)
+    assert judged.json["best"]["objective"] == pytest.approx(0.01212076, rel=2e-6)
+    assert run(f"certify {better} five.csv --lam 1e-3").status == 0
+
+
+def test_certify_reads_torch_weights_and_asks_about_their_output_bias(run):
+    torch = pytest.importorskip("torch")
+    table = pd.read_csv("five.csv")
+    torch.save(cr.fit(table.x, table.y, 1e-2, intercept="free").network.to_torch().state_dict(), "net.pt")
+    assert "--intercept" in run("certify net.pt five.csv --lam 1e-2").err
+    assert run("certify net.pt five.csv --lam 1e-2 --intercept free").status == 0
+
+
+def test_compare_finds_no_run_below_the_bound(run):
+    pytest.importorskip("torch")
+    small = "--widths 4 --seeds 1 --steps 20 --jobs 1 --holdout 0.2"
+    report = run(f"compare stackloss.csv --lam 1e-2 {small} --json --out runs.csv --plot c.png").json
+    runs = pd.read_csv("runs.csv")
+    assert runs.optimizer.tolist() == [row["optimizer"] for row in report["runs"]]
+    assert set(runs.optimizer) == {"sgd", "adam", "lbfgs", "convex"}
+    assert runs.objective.min() >= report["lower_bound"] > 0
+    assert Path("c.png").stat().st_size > 0
+
+
+def test_an_uncertified_fit_warns_once_on_standard_error(run):
+    command = "fit stackloss.csv --lam 1e-4 --method sample --n-patterns 3 --json"
+    outcome = run(command)
+    assert outcome.status == 0 and not outcome.json["certified"]
+    assert outcome.err.count("warning: ") == 1 and ".py" not in outcome.err
+    assert "warning" not in run(command + " --no-prove").err
+
+
+def test_the_librarys_complaints_cite_lines_of_the_file(run):
+    write("t.csv", "Title\nx,y\n1,1\n\n2,4\n2,5\n3,2\n4,3\n900,1\n")
+    outcome = run("fit t.csv --interpolate")
+    assert "error: lines 5 and 6 are equal" in outcome.err
+    assert "warning: one outlying row (line 9)" in outcome.err
+
+
+def test_ctrl_c_still_reports_and_saves_the_best_so_far(run):
+    np.savetxt("hard.txt", np.random.default_rng(0).standard_normal((300, 13)))
+    with start(
+        ["-m", "convexrelu"], "fit hard.txt --lam 1e-2 --time-limit 100 --jobs 1 --out m.json --json"
+    ) as process:
+        assert any("objective" in line for line in process.stderr)  # waits for the first line of progress
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate()
+    report = json.loads(out)
+    assert (process.returncode, report["status"]) == (0, "interrupted") and "Traceback" not in err
+    assert report["lower_bound"] < report["objective"] == cr.load("m.json").objective < 1
+    assert run("verify m.json hard.txt").status == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("", "required"),
+        ("fit absent.csv", "absent.csv: No such file"),
+        ("fit .", "Is a directory"),
+        ("fit five.csv --lam 0", "--lam: must be a positive"),
+        ("fit five.csv --lam nan", "--lam: must be a positive"),
+        ("fit five.csv --lam 1 --max-norm 1", "not allowed with"),
+        ("fit five.csv --lambda 1", "unrecognized"),
+        (
+            "fit five.csv --solver clarabel",
+            "--solver clarabel needs a list of patterns: use --method enumerate",
+        ),
+        ("fit five.csv --n-patterns 5", "--method sample"),
+        ("fit five.csv --jobs 0", "--jobs must not be 0"),
+        ("fit five.csv --target z", "five.csv: --target: there is no column 'z'"),
+        ("fit five.csv --encoding klingon", "not a known text encoding"),
+        ("fit anes96.csv", "--loss logistic"),
+        ("fit five.csv --out five.csv", "overwrite an input"),
+        ("fit five.csv --plot link.png", "overwrite an input"),
+        ("fit five.csv --out kinds.csv", "model.json"),
+        ("fit five.csv --out m.npz", "cannot hold the scaling"),
+        ("fit five.csv --out absent/m.json", "no folder"),
+        ("fit five.csv --out .", "must name a file"),
+        ("fit five.csv --plot picture", "must end in"),
+        ("fit five.csv --out p.png --plot ./p.png", "both name"),
+        ("compare five.csv --lam 1 --out ./five.csv", "overwrite an input"),
+        ("predict five.csv five.csv", "not a model file"),
+        ("certify good.npz five.csv", "give --lam"),
+        ("certify good.npz five.csv --lam 1 --out good.npz", "overwrite an input"),
+        ("certify good.npz stackloss.csv --lam 1", "takes 1 features, but the table gives 3"),
+        ("certify extra.npz five.csv --lam 1", "output_bias"),
+        ("certify pickled.npz five.csv --lam 1", "more than arrays of numbers"),
+        ("certify cut.npz five.csv --lam 1", "cut off"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(run, command, message):
+    weights = {"hidden": [[1.0]], "bias": [0.0], "output": [1.0]}
+    np.savez("good.npz", **weights)
+    np.savez("extra.npz", **weights, output_bias=1.0)
+    np.savez("pickled.npz", **weights | {"bias": np.array([{}])})
+    Path("cut.npz").write_bytes(Path("good.npz").read_bytes()[:100])
+    Path("link.png").symlink_to("five.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    outcome = run(command)
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert message in outcome.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_table_on_standard_input_is_not_overwritten_either(run, monkeypatch):
+    with open("five.csv") as table:
+        monkeypatch.setattr(sys, "stdin", table)
+        assert "overwrite an input" in run("compare - --lam 1 --out five.csv").err
+
+
+def test_json_has_null_for_what_is_not_finite(capsys):
+    console.print_json({"runs": [{"objective": np.inf}], "errors": np.array([1.0, np.nan])})
+    assert json.loads(capsys.readouterr().out) == {"runs": [{"objective": None}], "errors": [1.0, None]}
+
+
+def test_advice_is_spelled_in_options():
+    advice = "lam=0.1 is slow: raise time_limit, try effort=2.5, skip=True or prove=False. See 'n_jobs'."
+    spelled = "--lam 0.1 is slow: raise --time-limit, try --effort 2.5, --skip or --no-prove. See 'n_jobs'."
+    assert console.as_flags(advice) == spelled

@@ -1,0 +1,109 @@
+"""No proven P is below the true polar value, and no bound is above the true optimum."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from oracles import exact_polar_squared, reference_optimum
+from samples import TERMS, labelled, noisy
+from soundness import audit, proves
+
+import convexrelu as cr
+from convexrelu.kernels.budget import Budget
+from convexrelu.search.bound import lower_bound
+from convexrelu.search.design import Design
+from convexrelu.search.polar import Polar
+from convexrelu.search.sweep import Sweep
+
+
+@pytest.mark.parametrize("first", range(0, 450, 90))
+def test_no_search_proves_a_false_polar_bound_and_each_proves_most_true_ones(first):
+    counts = sum(map(audit, range(first, first + 90)), Counter())
+    assert [key for key in counts if key[1] == "false"] == []
+    for search in ("boxes", "pairs", "samples"):
+        assert counts[search, "proved 1.000001"] > 0.85 * counts[search, "problems"] > 60
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "search"),
+    [
+        (700, 2, "boxes"),
+        (150, 4, "boxes"),
+        (300, 3, "pairs"),
+        (40, 5, "boxes"),
+        (30, 7, "boxes"),
+        (30, 9, "boxes"),
+        (15, 12, "boxes"),
+        (50, 9, "samples"),
+    ],
+)
+def test_a_search_never_proves_less_than_a_known_neuron_scores(n, d, search):
+    """Too large for the exact oracle, but large enough to fill many tiles and lanes."""
+    X, y = noisy(n, n, d)
+    result = cr.fit(X, y, 0.02, prove=False)
+    problem, network = result.problem, result.network
+    outputs = np.maximum(problem.distinct.X @ network.hidden.T + network.bias, 0) / np.abs(network.output)
+    for output, sign in list(zip(outputs.T, np.sign(network.output), strict=True))[:4]:
+        dual = result.certificate.dual + sign * 1e-5 * output / (output @ output)  # lifts this neuron's peak
+        top = np.abs(dual @ outputs).max()
+        assert not proves(problem, dual, search, top * (1 - 1e-11), 0.0, work=2e9)
+    assert proves(problem, dual, search, top * 1.5, 0.0, work=2e9)
+
+
+@pytest.mark.parametrize(
+    ("search", "field"),
+    [("boxes", name) for name in ("samples", "singles", "by_axis", "fuzz", "scales")] + [("samples", "rho")],
+)
+def test_a_nan_fails_the_proof(search, field):
+    X, dual = noisy(0, 12, 2)
+    problem = cr.Problem(X, dual, 1.0)
+    polar = Polar(Design(problem), dual, 0.0)
+    claim = 0.9 * math.sqrt(exact_polar_squared(problem.distinct.X, dual))
+    for position in range(3):
+        poisoned = polar.search(search, claim)
+        getattr(poisoned.frame if search == "boxes" else poisoned.data, field)[position] = np.nan
+        sweep = Sweep(poisoned, polar.threshold(claim), Budget(1e8))
+        sweep.advance(1e8)
+        assert not sweep.done
+
+
+@pytest.mark.parametrize("terms", TERMS, ids=str)
+@pytest.mark.parametrize("aim", ["squared", "logistic", "constrained", "interpolation"])
+def test_the_bound_holds_for_any_dual_vector(terms, aim):
+    """Including vectors that break the free terms' equalities or leave the dual's domain."""
+    if terms.get("intercept") == "decayed" and aim in ("constrained", "interpolation"):
+        pytest.skip("a decayed intercept needs a penalty")
+    X, y = (labelled if aim == "logistic" else noisy)(1, 7, 2)
+    settings = {"sample_weight": np.linspace(0.5, 2, 7), **terms}
+    if aim == "constrained":
+        result, optimum = (
+            cr.fit_constrained(X, y, 0.5, **settings),
+            reference_optimum(X, y, max_norm=0.5, **settings),
+        )
+    elif aim == "interpolation":
+        result, optimum = (
+            cr.interpolate(X, y, **settings),
+            reference_optimum(X, y, interpolate=True, **settings),
+        )
+    else:
+        result, optimum = (
+            cr.fit(X, y, 0.03, loss=aim, **settings),
+            reference_optimum(X, y, 0.03, loss=aim, **settings),
+        )
+    problem, best, rng = result.problem, result.certificate.dual, np.random.default_rng(0)
+    design, bounds = Design(problem), []
+    for size in np.repeat(10.0 ** np.arange(-6, 2), 6):
+        dual = best + size * np.abs(best).max() * (rng.normal(size=7) + rng.normal())
+        dual = design.feasible(dual) if rng.random() < 0.5 else dual
+        if not dual.any():
+            continue
+        claim = 1e-3 * np.abs(dual).sum()
+        while not proves(problem, dual, "boxes", claim, 0.0):
+            claim *= 2
+        low = claim / 2
+        for _ in range(14):
+            middle = (low + claim) / 2
+            low, claim = (low, middle) if proves(problem, dual, "boxes", middle, 0.0) else (middle, claim)
+        bounds.append(lower_bound(problem, design, dual, claim))
+    assert 0.99 * optimum.value < max(bounds) <= optimum.value * (1 + 1e-8)
