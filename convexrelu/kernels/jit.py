@@ -8,7 +8,8 @@ import contextlib
 import gc
 import hashlib
 import logging
-import time
+import os
+import pickle
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,10 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 
+from .clock import clock as clock
+from .clock import paused_clock
 from .linking import KernelCompiler, StepCompiler
 from .references import as_parameter
 
@@ -26,20 +30,19 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "no_rewrites": True,
 }
-_seconds_compiling = 0.0
 
-
-def clock() -> float:
-    """A clock in seconds that stands still while kernels are compiled or loaded."""
-    return time.perf_counter() - _seconds_compiling
+# Compiled code takes in whatever its module imports, and no import leads up to these packages.
+_ABOVE_KERNELS = frozenset(("cli", "training", "estimators", "theory", "models", "fitting", "program"))
 
 
 @cache
-def _kernel_sources() -> str:
-    """A digest of every file that holds compiled code."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    marks = (b"@step", b"@kernel", b"@intrinsic")
-    return hashlib.sha256(b"".join(text for text in sources if any(m in text for m in marks))).hexdigest()
+def _source_digest(skipped: frozenset[str]) -> bytes:
+    """A digest of our files outside the `skipped` packages. Numba's own would miss a callee or a constant."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for path in sorted(root.rglob("*.py")):
+        if path.relative_to(root).parts[0] not in skipped:
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.digest()
 
 
 @cache
@@ -47,13 +50,42 @@ def _announce() -> None:
     logging.getLogger("convexrelu").info("compiling the kernels that this fit needs; later runs reuse them")
 
 
-class _Cache(FunctionCache):
-    """Numba's disk cache, keyed on all our kernels: its own key would miss a changed callee."""
+class _CacheFiles:
+    """One file for each signature, headed by a checksum of its content and of the sources that it came from.
 
+    Numba keeps an index beside the machine code, and a failed write can leave a new index on old code.
+    Here a file that is stale, cut or half written fails its checksum, before anything is unpickled.
+    """
+
+    def __init__(self, stem: str, stamp: bytes) -> None:
+        self.stem, self.stamp = stem, stamp
+
+    def _path(self, key: Any) -> Path:
+        return Path(f"{self.stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc")
+
+    def _checksum(self, content: bytes) -> bytes:
+        return hashlib.sha256(self.stamp + content).digest()
+
+    def save(self, key: Any, data: Any) -> None:
+        content = dumps((key, data))
+        self._path(key).write_bytes(self._checksum(content) + content)
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(OSError), self._path(key).open("rb") as file:
+            checksum, content = file.read(32), file.read()
+            if checksum == self._checksum(content):
+                saved_key, data = pickle.loads(content)
+                return data if saved_key == key else None
+        return None
+
+
+class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        # The version is compared before the index is unpickled, which an upgrade may have made impossible.
-        self._cache_file._version += _kernel_sources()
+        is_above = not _ABOVE_KERNELS.isdisjoint(function.__module__.split("."))
+        stamp = repr((numba.__version__, self._impl.locator.get_source_stamp())).encode()
+        stamp += _source_digest(frozenset() if is_above else _ABOVE_KERNELS)
+        self._cache_file: Any = _CacheFiles(os.path.join(self.cache_path, self._impl.filename_base), stamp)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs a recompilation, not the fit
@@ -74,15 +106,14 @@ def kernel(function: Callable[..., Any]) -> Any:
     compile_for = compiled._compile_for_args
 
     def compile_off_the_clock(*args: Any) -> Any:
-        global _seconds_compiling
-        began, collecting = clock(), gc.isenabled()
+        collecting = gc.isenabled()
         gc.disable()  # the compiler makes millions of objects; scanning them takes a fifth of its time
         try:
-            return compile_for(*args)
+            with paused_clock():
+                return compile_for(*args)
         finally:
             if collecting:
                 gc.enable()
-            _seconds_compiling += clock() - began
 
     compiled._compile_for_args = compile_off_the_clock
     return compiled

@@ -105,6 +105,8 @@ def _elementwise(function: Any, arity: int, emit: Callable[..., Any], compares: 
     """Teach numba `function` for operands of which at least one is `Lanes`."""
 
     class Typing(AbstractTemplate):
+        key = function
+
         def generic(self, kinds: Any, keywords: Any) -> Any:
             lanes = _first_lanes(kinds)
             if lanes is None or len(kinds) != arity:
@@ -114,7 +116,7 @@ def _elementwise(function: Any, arity: int, emit: Callable[..., Any], compares: 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *_operands(context, builder, signature.args, values))
 
-    infer_global(function)(Typing)
+    infer_global(function, types.Function(Typing))  # its decorator form fails on a ufunc before NumPy 2.2
     mixed = [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]
     for kinds in [(Lanes,)] if arity == 1 else mixed:
         lower_builtin(function, *kinds)(lower)
