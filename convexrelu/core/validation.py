@@ -20,14 +20,14 @@ def _place(index: tuple[int, ...]) -> str:
     return ", ".join(f"{axis} {k}" for axis, k in zip(("row", "column"), index, strict=False)) or "its value"
 
 
-def as_floats(values: ArrayLike, name: str) -> Floats:
-    """A finite, read-only, C-ordered float64 copy of `values`."""
+def as_floats(values: ArrayLike, name: str, *, keep: bool = True) -> Floats:
+    """`values` as finite, read-only, C-ordered float64 that the caller's later writes cannot change.
+
+    A result that is only read and then dropped needs no such protection: without `keep` it may be a view.
+    """
     if hasattr(values, "toarray"):
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array: its rows differ in length") from error
+    array = _as_array(values, name)
     if array.size > MAX_CELLS:  # before any copy is made
         shape = " x ".join(f"{length:,}" for length in array.shape)
         raise ValueError(
@@ -38,23 +38,48 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         raise ValueError(f"{name} must hold real numbers, but {_place(index)} is {array[index]}")
     if array.dtype.kind not in "biuf":
         cells = array if array.dtype.kind in "mM" else np.asarray(values, dtype=object)
-        for index, cell in np.ndenumerate(cells):
-            if isinstance(cell, np.timedelta64) or not isinstance(cell, Real | np.bool_):
-                raise ValueError(f"{name} must hold real numbers, but {_place(index)} is {cell!r}")
-    clean = np.array(array, dtype=np.float64, order="C")
+        kinds = set(map(type, cells.flat))
+        if wrong := {
+            kind for kind in kinds if kind is np.timedelta64 or not issubclass(kind, Real | np.bool_)
+        }:
+            index = next(index for index, cell in np.ndenumerate(cells) if type(cell) in wrong)
+            raise ValueError(f"{name} must hold real numbers, but {_place(index)} is {cells[index]!r}")
     if np.ma.isMaskedArray(values):
-        clean[np.ma.getmaskarray(values)] = np.nan
-    if not np.isfinite(clean).all():
+        array = np.where(np.ma.getmaskarray(values), np.nan, array)
+    clean = np.array(array, np.float64, order="C", copy=True if keep and not _is_frozen(array) else None)
+    if not math.isfinite(_largest_magnitude(clean)):
         index = tuple(np.argwhere(~np.isfinite(clean))[0])
         found = "NaN" if np.isnan(clean[index]) else "infinity"
         raise ValueError(f"{name} must be finite, but {_place(index)} is {found}")
+    clean = clean if keep else clean.view()
     clean.flags.writeable = False
     return clean
 
 
-def as_matrix(X: ArrayLike, name: str = "X") -> Floats:
+def _as_array(values: Any, name: str) -> np.ndarray:
+    kinds = getattr(values, "dtypes", None) if hasattr(values, "columns") else None
+    if kinds is not None and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+        return values.to_numpy(np.float64)  # with booleans among numbers, pandas would make Python objects
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: its rows differ in length") from error
+
+
+def _is_frozen(array: np.ndarray) -> bool:
+    """Whether the array that owns the memory is read-only, as those that `as_floats` made are."""
+    owner = array.base if isinstance(array.base, np.ndarray) else array
+    return owner.flags.owndata and not owner.flags.writeable and not array.flags.writeable
+
+
+def _largest_magnitude(values: Floats) -> float:
+    """NaN if any value is. It makes no temporary array."""
+    return max(values.max(initial=0.0), -values.min(initial=0.0))
+
+
+def as_matrix(X: ArrayLike, name: str = "X", *, keep: bool = True) -> Floats:
     """One row per sample; a flat array is one feature."""
-    matrix = as_floats(X, name)
+    matrix = as_floats(X, name, keep=keep)
     if matrix.ndim not in (1, 2):
         raise ValueError(f"{name} must have 1 or 2 dimensions, not {matrix.ndim}")
     return matrix[:, None] if matrix.ndim == 1 else matrix
@@ -68,9 +93,9 @@ def as_vector(values: ArrayLike, name: str, length: int, per: str = "row of X") 
     return vector.reshape(length)
 
 
-def as_training_rows(X: ArrayLike) -> Floats:
+def as_training_rows(X: ArrayLike, *, keep: bool = True) -> Floats:
     """A matrix that is neither empty nor past the stated limits."""
-    matrix = as_matrix(X)
+    matrix = as_matrix(X, keep=keep)
     n, d = matrix.shape
     if n == 0 or d == 0:
         raise ValueError(f"X has no {'rows' if n == 0 else 'columns'}")
@@ -90,7 +115,7 @@ def column_names(X: Any) -> tuple[str, ...] | None:
 
 
 def within_range(values: Floats, name: str) -> Floats:
-    if np.abs(values).max() > MAX_MAGNITUDE:
+    if _largest_magnitude(values) > MAX_MAGNITUDE:
         index = tuple(np.argwhere(np.abs(values) > MAX_MAGNITUDE)[0])
         raise ValueError(
             f"{name} has {values[index]:g} at {_place(index)}, past the limit {MAX_MAGNITUDE:g}; rescale it"

@@ -21,6 +21,12 @@ from ..core.validation import (
 )
 
 _OUTLYING = 2.5  # a row is outlying when it is this many times as far out as every other
+_CELLS_AT_ONCE = 1 << 16
+_COLUMNS_AT_ONCE = 4  # neighbours in memory, so that gathering one column does not read the whole table
+
+# How far rounding alone spreads the copies of one value, relative to it, and up to where whole numbers are
+# exact. The first spread covers sums of many terms, and numbers that were written with 15 digits.
+_ROUNDING = ((np.float64, 2.0**-45, 2.0**53), (np.float32, 2.0**-21, math.inf))
 
 
 class OutlierWarning(UserWarning):
@@ -67,31 +73,42 @@ class Scaling:
     ) -> "Scaling":
         """Standardise each column, multiply it by its `column_scales`, and divide by the largest row norm.
 
-        A constant column becomes zero, and a constant target is only centred. Rows of zero weight are
-        ignored, and so is `y` without `scale_target`.
+        A column that is constant, if only up to rounding, becomes zero. A constant target is only centred.
+        Rows of zero weight are ignored, and so is `y` without `scale_target`.
         """
-        rows = as_training_rows(X)
+        rows = as_training_rows(X, keep=False)
         n, d = rows.shape
-        weights = np.ones(n) if sample_weight is None else as_weights(sample_weight, n)
-        kept = np.flatnonzero(weights)
-        rows, weights = rows[kept], weights[kept]
-        center, deviation = np.array([_moments(column, weights) for column in rows.T]).T
-        factor = np.divide(1.0, deviation, out=np.zeros(d), where=deviation > 0)
+        kept: Any = slice(None)
+        weights = None if sample_weight is None else as_weights(sample_weight, n)
+        if weights is not None:
+            kept = np.argsort(weights)[n - np.count_nonzero(weights) :]
+            weights = weights[kept]
+        center, factor = np.zeros(d), np.zeros(d)
+        for first in range(0, d, _COLUMNS_AT_ONCE):
+            for k, column in enumerate(rows[kept, first : first + _COLUMNS_AT_ONCE].T.copy(), first):
+                values, shares = _distribution(column, weights)
+                center[k], deviation = _moments(values, shares)
+                factor[k] = 1 / deviation if deviation and not _differ_by_rounding(values) else 0.0
         if column_scales is not None:
             factor *= as_vector(column_scales, "column_scales", d, "column of X")
-        norms = np.sqrt(np.square((rows - center) * factor).sum(axis=1))
-        _warn_of_outlying_row(norms, kept)
+        blocks = np.array_split(rows, -(-rows.size // _CELLS_AT_ONCE))
+        with np.errstate(over="ignore"):  # only in rows of zero weight
+            norms = np.concatenate([np.square((block - center) * factor).sum(axis=1) for block in blocks])
+        norms = np.sqrt(norms[kept])
+        _warn_of_outlying_row(norms, np.arange(n)[kept])
         factor /= norms.max() or 1.0
         if not scale_target:
             return cls(center, factor)
-        mean, spread = _moments(within_range(as_vector(y, "y", n), "y")[kept], weights)
+        mean, spread = _moments(*_distribution(within_range(as_vector(y, "y", n), "y")[kept], weights))
         return cls(center, factor, mean, spread or 1.0)
 
     def transform(self, X: ArrayLike) -> Floats:
-        rows = as_matrix(X)
+        rows = as_matrix(X, keep=False)
         if rows.shape[1] != len(self.center):
             raise ValueError(f"X has {rows.shape[1]} features, but the model takes {len(self.center)}")
-        return (rows - self.center) * self.factor
+        scaled = rows - self.center
+        scaled *= self.factor
+        return scaled
 
     def transform_target(self, y: ArrayLike) -> Floats:
         return (as_floats(y, "y") - self.target_center) / self.target_scale
@@ -111,21 +128,43 @@ class Scaling:
         )
 
 
-def _moments(values: Floats, weights: Floats) -> tuple[float, float]:
-    """The weighted mean and population standard deviation; the latter is exactly 0 for a constant.
+def _distribution(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The distinct values in order, and the share of each. `weights` must be in ascending order.
 
-    Equal values are merged in sorted order, so neither the order of the rows nor repeating a row in
-    place of weighting it changes a bit.
+    Every sum then has a fixed order, so neither the order of the rows nor repeating a row in place of
+    weighting it changes a bit.
     """
-    order = np.lexsort((weights, values))
-    levels, first = np.unique(values[order], return_index=True)
-    shares = np.add.reduceat(weights[order], first)
-    shares /= shares.sum()
-    mean = levels[0] + (shares * (levels - levels[0])).sum()
-    span = levels[-1] - levels[0]
+    n, order = len(values), None if weights is None else values.argsort()
+    ordered = np.sort(values) if order is None else values[order]
+    is_first = np.concatenate(([True], ordered[1:] != ordered[:-1]))
+    first = np.flatnonzero(is_first)
+    if weights is None:
+        return ordered[first], np.diff(first, append=n) / n
+    if len(first) < n:  # put ties in the order of their weights; a stable sort takes several times as long
+        order = np.sort(np.cumsum(is_first) * n + order) % n
+    totals = np.add.reduceat(weights[order], first)
+    return ordered[first], totals / totals.sum()
+
+
+def _moments(values: Floats, shares: Floats) -> tuple[float, float]:
+    """The mean and the population standard deviation; the latter is exactly 0 for a constant."""
+    mean = values[0] + (shares * (values - values[0])).sum()
+    span = values[-1] - values[0]
     if span == 0:
         return mean, 0.0
-    return mean, span * math.sqrt((shares * ((levels - mean) / span) ** 2).sum())  # no square underflows
+    return mean, span * math.sqrt((shares * ((values - mean) / span) ** 2).sum())  # no square underflows
+
+
+def _differ_by_rounding(values: Floats) -> bool:
+    """Whether sorted values are one number, rounded in different ways in double or single precision."""
+    size = abs(values[0])
+    with np.errstate(over="ignore"):
+        return any(
+            values[-1] - values[0] <= spread * size
+            and (values.astype(precision) == values).all()
+            and (size >= exact_below or (values != values.round()).any())
+            for precision, spread, exact_below in _ROUNDING
+        )
 
 
 def _warn_of_outlying_row(norms: Floats, row_numbers: np.ndarray) -> None:

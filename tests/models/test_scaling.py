@@ -84,3 +84,44 @@ def test_a_scaling_stays_immutable_through_pickling():
 def test_the_wrong_number_of_features_is_not_broadcast():
     with pytest.raises(ValueError, match="X has 1 features, but the model takes 3"):
         Scaling.from_data(X, Y).transform(X[:, :1])
+
+
+SHARES = np.random.default_rng(4).dirichlet(np.ones(7), 40)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        SHARES.sum(axis=1),
+        -1e20 * SHARES.sum(axis=1),
+        SHARES.astype(np.float32).sum(axis=1),
+        np.resize([0.3, 0.1 + 0.2], 40),
+        np.resize([0.999999999999999, 1, 1.00000000000001], 40),  # as a spreadsheet writes them
+    ],
+)
+def test_a_column_that_is_constant_up_to_rounding_is_ignored(column):
+    assert np.ptp(column) > 0
+    rows, alone = np.column_stack((X, column)), Scaling.from_data(X, Y)
+    scaled = Scaling.from_data(rows, Y).transform(rows * [1, 1, 1, 0.999])
+    assert np.array_equal(scaled, np.column_stack((alone.transform(X), np.zeros(40))))
+
+
+@pytest.mark.parametrize(
+    ("offset", "step"), [(1.7e12, 0.1), (1e15, 1), (2.0**23, 1), (1, 1e-12), (0, 1e-300)]
+)
+def test_a_small_true_spread_is_kept(offset, step):
+    column = offset + step * np.arange(3)
+    assert Scaling.from_data(column, [0, 1, 2]).transform(column).ravel() == pytest.approx(
+        [-1, 0, 1], abs=0.01
+    )
+
+
+def test_many_weighted_rows_with_ties_match_numpy_in_any_order():
+    rng = np.random.default_rng(5)
+    rows, weights = rng.normal(size=(30_000, 6)).round(1), rng.random(30_000).round(3)
+    mean = np.average(rows, axis=0, weights=weights)
+    standard = (rows - mean) / np.sqrt(np.average((rows - mean) ** 2, axis=0, weights=weights))
+    scaling = Scaling.from_data(rows, rows[:, 0], weights)
+    radius = np.linalg.norm(standard[weights > 0], axis=1).max()
+    assert np.allclose(scaling.transform(rows), standard / radius, rtol=0, atol=1e-12)
+    assert bits(Scaling.from_data(rows[::-1], rows[::-1, 0], weights[::-1])) == bits(scaling)
