@@ -12,6 +12,7 @@ from ..core.problem import Problem, Settings
 from ..core.validation import Floats, as_floats, as_matrix, as_positive, as_weights, check_choice
 from ..fitting.result import Fit, Status
 from ..search.certificate import Certificate
+from .levels import match_levels
 from .scaling import Scaling
 
 Label = str | int | float | bool
@@ -37,21 +38,26 @@ class Column:
         """This column's features, one row for each cell."""
         if self.levels is None:
             return as_matrix(cells, f"column {self.name!r}")
-        words = np.array([str(cell) for cell in cells], dtype=object)
-        matches = words[:, None] == np.array(self.levels, dtype=object)
-        for row in np.flatnonzero(~matches.any(axis=1)):
-            raise ValueError(
-                f"column {self.name!r} has the unseen level {words[row]!r} in row {row}; "
-                f"the model knows {', '.join(map(repr, self.levels))}"
+        positions = match_levels(cells, self.levels)
+        for row in np.flatnonzero(positions < 0):
+            word = str(list(cells)[row])
+            advice = "; pandas keeps a level such as 'NA' with keep_default_na=False" * (
+                word in ("nan", "<NA>")
             )
-        return matches.astype(float)
+            raise ValueError(
+                f"column {self.name!r} has the unseen level {word!r} in row {row}; "
+                f"the model knows {', '.join(map(repr, self.levels))}{advice}"
+            )
+        return (positions[:, None] == np.arange(len(self.levels))).astype(float)
 
 
 def fingerprint(problem: Problem) -> str:
     """The SHA-256 of a problem's rows, targets and weights, in whatever order the rows come."""
     weights = np.ones(len(problem.y)) if problem.sample_weight is None else problem.sample_weight
-    table = np.ascontiguousarray(np.column_stack((problem.X, problem.y, weights)) + 0.0, "<f8")  # −0 is 0
-    return hashlib.sha256(np.sort(table.view(f"V{table[0].nbytes}").ravel()).tobytes()).hexdigest()
+    table = np.ascontiguousarray(np.column_stack((problem.X, problem.y, weights)), "<f8")
+    table += 0.0  # −0 is 0
+    table.view(f"V{table[0].nbytes}").sort(axis=0)
+    return hashlib.sha256(table.data).hexdigest()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,7 +128,12 @@ class Model:
         classes: Iterable[Label] | None = None,
         truncation: float | None = None,
     ) -> "Model":
-        """The model of `fit`, which was made on data that `scaling` had transformed."""
+        """The model of `fit`, which was made on data that `scaling` had transformed.
+
+        By default the `columns` are those of the DataFrame that was fitted, if it was one.
+        """
+        if columns is None and fit.problem.feature_names is not None:
+            columns = map(Column, fit.problem.feature_names)
         return cls(
             network=fit.network,
             settings=fit.problem.settings,
@@ -162,7 +173,7 @@ class Model:
     def features(self, X: Any) -> Floats:
         """X as numbers in the user's units. A DataFrame is matched by name, and its levels are encoded."""
         if self.columns is None or not hasattr(X, "columns"):
-            return as_matrix(X)
+            return as_matrix(X, keep=False)
         blocks = []
         for column in self.columns:
             found = [label for label in X.columns if str(label) == column.name]
@@ -179,7 +190,7 @@ class Model:
 
     def predict_proba(self, X: Any) -> Floats:
         """The probabilities of the two classes, one column each."""
-        if self.settings.loss != "logistic":
+        if not self.settings.classifies:
             raise ValueError("predict_proba needs a model fitted with loss='logistic'")
         return np.exp(-np.logaddexp(0, self.predict(X)[:, None] * [1, -1]))
 
