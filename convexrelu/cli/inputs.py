@@ -66,9 +66,9 @@ def read_network(path: str) -> Model | Network:
     """A model file, an .npz, or torch weights. None of them runs pickled code."""
     suffix = Path(path).suffix.lower()
     if suffix in TORCH_SUFFIXES:
-        from ..exchange.torch_modules import read_torch_weights
+        from ..exchange.torch_modules import load_state_dict
 
-        return read_torch_weights(path)
+        return Network.from_torch(load_state_dict(path))
     if suffix != ".npz":
         return load(path)
     with _about(path), open(path, "rb") as file:

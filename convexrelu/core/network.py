@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..exchange.weights import Weights
 from .validation import Floats, as_floats, as_matrix, as_vector
 
 _ACTIVATIONS_AT_ONCE = 1 << 18
@@ -45,7 +46,7 @@ class Network:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (self.hidden, self.bias, self.output, self.intercept, self.linear)
+        return type(self), (self.hidden, self.bias, self.output, self.intercept, self.linear)
 
     def __repr__(self) -> str:
         return f"Network(width={self.width}, n_features={self.n_features}, path_norm={self.path_norm:.6g})"
@@ -69,7 +70,7 @@ class Network:
         return lengths if free_biases else np.hypot(lengths, self.bias)
 
     def predict(self, X: ArrayLike) -> Floats:
-        rows = as_matrix(X)
+        rows = as_matrix(X, keep=False)
         if rows.shape[1] != self.n_features:
             raise ValueError(f"X has {rows.shape[1]} features, but the network takes {self.n_features}")
         values = rows @ self.linear + self.intercept
@@ -90,7 +91,7 @@ class Network:
         constant = self.output[norms == 0] @ np.maximum(self.bias[norms == 0], 0)
         live = (norms > 0) & (self.output != 0)
         stretch = np.sqrt(np.abs(self.output[live])) / np.sqrt(norms[live])
-        return Network(
+        return type(self)(
             self.hidden[live] * stretch[:, None],
             self.bias[live] * stretch,
             self.output[live] / stretch,
@@ -106,7 +107,7 @@ class Network:
         """
         from ..exchange.torch_modules import from_torch
 
-        return from_torch(source)
+        return _from_weights(from_torch(source))
 
     def to_torch(self, output_bias: bool | None = None) -> Any:
         """The same function as a float64 `Sequential(Linear, ReLU, Linear)`.
@@ -115,11 +116,40 @@ class Network:
         """
         from ..exchange.torch_modules import to_torch
 
-        return to_torch(self, output_bias)
+        if output_bias is None:
+            output_bias = self.intercept != 0
+        if self.intercept and not output_bias:
+            raise ValueError(f"output_bias=False would lose the network's intercept, {self.intercept:g}")
+        hidden, bias, output = self.hidden, self.bias, self.output
+        if self.linear.any():  # t = relu(t) − relu(−t)
+            hidden = np.vstack((hidden, self.linear, -self.linear))
+            bias, output = np.append(bias, (0, 0)), np.append(output, (1, -1))
+        return to_torch(Weights(hidden, bias, output, np.array([self.intercept]) if output_bias else None))
 
     @staticmethod
     def from_sklearn(estimator: Any) -> "Network":
         """The network of a fitted one-hidden-layer `MLPRegressor`, or a binary `MLPClassifier`'s log-odds."""
-        from ..training.mlp import mlp_network
+        from ..exchange.sklearn_mlp import from_sklearn
 
-        return mlp_network(estimator)
+        return _from_weights(from_sklearn(estimator))
+
+
+class _WithoutBiases(Network):
+    """Its hidden biases are zero because its model has none, and not because training chose that."""
+
+
+def _from_weights(weights: Weights) -> Network:
+    hidden, bias, output, intercept = weights
+    constant: Any = 0.0 if intercept is None else intercept
+    if bias is None:
+        return _WithoutBiases(hidden, np.zeros(len(hidden)), output, constant)
+    return Network(hidden, bias, output, constant)
+
+
+def require_biases(network: Network) -> None:
+    """Refuse to judge a model without hidden biases against the optimum of one that has them."""
+    if isinstance(network, _WithoutBiases):
+        raise ValueError(
+            "the network's hidden layer has bias=False, and the optimum here is over networks with hidden "
+            "biases, which is another problem; train it with bias=True"
+        )

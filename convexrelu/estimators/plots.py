@@ -10,9 +10,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
 
+from ..core.losses import LOSSES
 from ..core.network import Network
 from ..core.validation import Floats, as_vector
 from ..fitting.result import Fit
+from ..models.levels import match_levels
 from ..models.model import Model
 from .selection import Selection
 
@@ -34,17 +36,17 @@ def plot_fit(fitted: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -> Axes:
         raise TypeError(f"fitted must be a Fit, a Model or a fitted estimator, not {type(fitted).__name__}")
     rows = model.features(X)
     values = _response(model, rows)
-    observed = as_vector(_is_second_class(model, y) if _classifies(model) else y, "y", len(rows))
+    observed = as_vector(_is_second_class(model, y) if model.settings.classifies else y, "y", len(rows))
     d = rows.shape[1]
     names = model.feature_names or (["x"] if d == 1 else [f"x{k + 1}" for k in range(d)])
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     if d == 1:
         _draw_curve(ax, model, rows[:, 0], observed)
         _label(ax, names[0], _response_name(model))
     elif d == 2:
         _draw_surface(ax, model, rows, observed)
         _label(ax, *names)
-    elif _classifies(model):
+    elif model.settings.classifies:
         _draw_probabilities(ax, model, values, observed)
     else:
         ax.scatter(observed, values, **_DOTS)
@@ -66,7 +68,7 @@ def plot_path(
         return plot_path([], path, ax)
     if not path and selection is None:
         raise ValueError("path holds no fits")
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     lines = []
     if path:
         lams = [fit.problem.lam for fit in path]
@@ -82,7 +84,7 @@ def plot_path(
         lines += ax.plot(lams, errors, "o-", color="C0", markersize=4, label="held out ± standard error")
         lines.append(ax.axvline(selection.lam, color="C3", linestyle="--", label=f"λ = {selection.lam:.3g}"))
     loss = path[0].problem.settings.loss if selection is None else selection.loss
-    ax.set(xscale="log", xlabel="λ", ylabel="log loss" if loss == "logistic" else "mean squared error")
+    ax.set(xscale="log", xlabel="λ", ylabel="log loss" if LOSSES[loss].classifies else "mean squared error")
     if selection is not None and 0 < _LOG_RANGE * selection.held_out_error < selection.errors.max():
         ax.set_yscale("log")
     else:
@@ -96,7 +98,7 @@ def plot_history(fitted: Any, ax: Axes | None = None) -> Axes:
     fit = getattr(fitted, "result_", fitted)
     if not isinstance(fit, Fit):
         raise TypeError(f"fitted must be a Fit or an estimator with one network, not {type(fit).__name__}")
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     seconds = [step.seconds for step in fit.history]
     style: dict[str, Any] = {"where": "post", "marker": "o", "markevery": [-1], "markersize": 4}
     ax.step(seconds, [step.objective for step in fit.history], label="objective", **style)
@@ -126,13 +128,13 @@ def _draw_surface(ax: Axes, model: Model, rows: Floats, observed: Floats) -> Non
     across, up = np.meshgrid(*(np.linspace(low, high, _GRID) for low, high in box))
     heights = _response(model, np.column_stack((across.ravel(), up.ravel()))).reshape(across.shape)
     colours: dict[str, Any] = {
-        "cmap": "coolwarm" if _classifies(model) else "viridis",
-        "norm": Normalize(0, 1) if _classifies(model) else Normalize(observed.min(), observed.max()),
+        "cmap": "coolwarm" if model.settings.classifies else "viridis",
+        "norm": Normalize(0, 1) if model.settings.classifies else Normalize(observed.min(), observed.max()),
     }
     image = ax.imshow(heights, extent=tuple(box.ravel()), origin="lower", aspect="auto", **colours)
     ax.figure.colorbar(image, ax=ax).set_label(_response_name(model), parse_math=False)
     ax.add_collection(_creases(_in_user_units(model), box), autolim=False)
-    if _classifies(model) and heights.min() < 0.5 < heights.max():
+    if model.settings.classifies and heights.min() < 0.5 < heights.max():
         ax.contour(across, up, heights, [0.5], colors="black", linewidths=1.5)
     size = min(30, 8000 / len(rows))  # many rows must not hide the surface
     ax.scatter(
@@ -172,16 +174,12 @@ def _in_user_units(model: Model) -> Network:
     return model.network if model.scaling is None else model.scaling.fold(model.network)
 
 
-def _classifies(model: Model) -> bool:
-    return model.settings.loss == "logistic"
-
-
 def _classes(model: Model) -> Sequence[Any]:
     return model.classes or ("negative", "positive")
 
 
 def _is_second_class(model: Model, y: ArrayLike) -> np.ndarray:
-    found = np.asarray(y) == (model.classes[1] if model.classes else 1)
+    found = match_levels(np.ravel(y), model.classes) == 1 if model.classes else np.asarray(y) == 1
     if not found.any():
         raise ValueError(
             f"y never holds the class {_classes(model)[1]!r}; pass the labels as they were fitted"
@@ -190,15 +188,15 @@ def _is_second_class(model: Model, y: ArrayLike) -> np.ndarray:
 
 
 def _response(model: Model, rows: Floats) -> Floats:
-    return model.predict_proba(rows)[:, 1] if _classifies(model) else model.predict(rows)
+    return model.predict_proba(rows)[:, 1] if model.settings.classifies else model.predict(rows)
 
 
 def _response_name(model: Model) -> str:
     name = model.target or "y"
-    return f"P({name} = {_classes(model)[1]})" if _classifies(model) else name
+    return f"P({name} = {_classes(model)[1]})" if model.settings.classifies else name
 
 
-def _axes(ax: Axes | None) -> Axes:
+def axes_or_new(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 

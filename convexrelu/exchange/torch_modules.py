@@ -1,4 +1,4 @@
-"""Between `Network` and torch, in float64. What is not Linear → ReLU → Linear is refused."""
+"""Between plain arrays and torch, in float64. What is not Linear → ReLU → Linear is refused."""
 
 import os
 from collections.abc import Mapping
@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.network import Network
-from ..core.validation import Floats
 from .backend import torch
+from .weights import Weights
 
 _EXPECTED = "Linear → ReLU → Linear with one output"
 _RELU = {"ReLU", "relu", "relu_"}
@@ -19,21 +18,13 @@ _RESHAPES = {
 }
 
 
-def to_torch(network: Network, output_bias: bool | None = None) -> "torch.nn.Sequential":
+def to_torch(weights: Weights) -> "torch.nn.Sequential":
     """See `Network.to_torch`."""
-    if output_bias is None:
-        output_bias = network.intercept != 0
-    if network.intercept and not output_bias:
-        raise ValueError(f"output_bias=False would lose the network's intercept, {network.intercept:g}")
-    hidden, bias, output = network.hidden, network.bias, network.output
-    if network.linear.any():  # t = relu(t) − relu(−t)
-        hidden = np.vstack((hidden, network.linear, -network.linear))
-        bias, output = np.append(bias, (0, 0)), np.append(output, (1, -1))
-    intercept = np.array([network.intercept]) if output_bias else None
+    hidden, bias, output, intercept = weights
     return torch.nn.Sequential(_linear(hidden, bias), torch.nn.ReLU(), _linear(output[None], intercept))
 
 
-def from_torch(source: Any) -> Network:
+def from_torch(source: Any) -> Weights:
     """See `Network.from_torch`."""
     if isinstance(source, torch.nn.Module):
         return _from_module(source)
@@ -42,8 +33,8 @@ def from_torch(source: Any) -> Network:
     raise TypeError(f"expected a torch module or a state dict, not {type(source).__name__}")
 
 
-def read_torch_weights(path: str | os.PathLike[str]) -> Network:
-    """The network in a saved state dict, or in a checkpoint that holds one. No pickled code runs."""
+def load_state_dict(path: str | os.PathLike[str]) -> Mapping[Any, Any]:
+    """A saved state dict, or a checkpoint that holds one. No pickled code runs."""
     with open(path, "rb") as file:
         try:
             saved = torch.load(file, map_location="cpu", weights_only=True)
@@ -54,10 +45,10 @@ def read_torch_weights(path: str | os.PathLike[str]) -> Network:
             ) from error
     if not isinstance(saved, Mapping):
         raise ValueError(f"{path} holds a {type(saved).__name__}, not a state dict")
-    return _from_state_dict(saved)
+    return saved
 
 
-def _linear(weight: Floats, bias: Floats | None) -> "torch.nn.Linear":
+def _linear(weight: np.ndarray, bias: np.ndarray | None) -> "torch.nn.Linear":
     # On the meta device, initialising draws nothing from the caller's random stream.
     layer = torch.nn.Linear(1, 1, bias=False, device="meta")
     layer.out_features, layer.in_features = weight.shape
@@ -67,7 +58,7 @@ def _linear(weight: Floats, bias: Floats | None) -> "torch.nn.Linear":
     return layer
 
 
-def _floats(tensor: "torch.Tensor") -> Floats:
+def _floats(tensor: "torch.Tensor") -> np.ndarray:
     if not tensor.is_floating_point() or tensor.is_meta or tensor.layout != torch.strided:
         raise ValueError(
             f"weights must be dense real numbers, not {tensor.dtype} ({tensor.layout}, on {tensor.device})"
@@ -75,20 +66,19 @@ def _floats(tensor: "torch.Tensor") -> Floats:
     return tensor.detach().cpu().double().numpy()
 
 
-def _from_layers(first: Mapping[str, Any], second: Mapping[str, Any]) -> Network:
+def _from_layers(first: Mapping[str, Any], second: Mapping[str, Any]) -> Weights:
     hidden, output = _floats(first["weight"]), _floats(second["weight"])
     if len(output) != 1:
         raise ValueError(f"the last layer has {len(output)} outputs; expected {_EXPECTED}")
-    bias = _floats(first["bias"]) if "bias" in first else np.zeros(len(hidden))
-    intercept: Any = _floats(second["bias"]) if "bias" in second else 0.0
-    return Network(hidden, bias, output[0], intercept)
+    bias, intercept = (_floats(layer["bias"]) if "bias" in layer else None for layer in (first, second))
+    return Weights(hidden, bias, output[0], intercept)
 
 
 def _is_state_dict(value: Any) -> bool:
     return isinstance(value, Mapping) and bool(value) and all(map(torch.is_tensor, value.values()))
 
 
-def _from_state_dict(state: Mapping[Any, Any]) -> Network:
+def _from_state_dict(state: Mapping[Any, Any]) -> Weights:
     nested = [key for key, value in state.items() if _is_state_dict(value)]
     if len(nested) > 1:
         raise ValueError(f"the checkpoint holds several state dicts, {nested}; save the one that you mean")
@@ -108,7 +98,7 @@ def _from_state_dict(state: Mapping[Any, Any]) -> Network:
     return _from_layers(first, second)
 
 
-def _from_module(module: "torch.nn.Module") -> Network:
+def _from_module(module: "torch.nn.Module") -> Weights:
     """Read the operations of `forward` itself: the weights alone cannot tell ReLU from anything else."""
     name = type(module).__name__
     for part in module.modules():
@@ -124,9 +114,9 @@ def _from_module(module: "torch.nn.Module") -> Network:
         advice = "; call .eval() to turn dropout off" if "Dropout" in names else ""
         raise ValueError(f"{name} computes {' → '.join(names) or 'nothing'}; expected {_EXPECTED}{advice}")
     first, _, second = (layer for _, layer in steps)
-    network = _from_layers(first.state_dict(), second.state_dict())
-    _check_wiring(module, network)
-    return network
+    weights = _from_layers(first.state_dict(), second.state_dict())
+    _check_wiring(module, weights)
+    return weights
 
 
 def _step(module: "torch.nn.Module", node: Any) -> tuple[str, Any] | None:
@@ -137,19 +127,19 @@ def _step(module: "torch.nn.Module", node: Any) -> tuple[str, Any] | None:
     return None if idle or node.op in ("placeholder", "output") or label in _RESHAPES else (label, layer)
 
 
-def _check_wiring(module: "torch.nn.Module", network: Network) -> None:
-    """The right operations could still be joined wrongly, so run the module, in float64, beside ours."""
-    rows = (
-        np.random.default_rng(0).standard_normal((64, network.n_features)) * np.logspace(-3, 6, 64)[:, None]
-    )
-    weights = {key: torch.from_numpy(_floats(value)) for key, value in module.named_parameters()}
-    unsigned = Network(abs(network.hidden), abs(network.bias), abs(network.output), abs(network.intercept))
+def _check_wiring(module: "torch.nn.Module", weights: Weights) -> None:
+    """The right operations could still be joined wrongly, so run the module beside a plain one."""
+    rows = np.random.default_rng(0).standard_normal((64, weights.hidden.shape[1]))
+    rows *= np.logspace(-3, 6, len(rows))[:, None]
+    doubles = {key: torch.from_numpy(_floats(value)) for key, value in module.named_parameters()}
     problem = f"{type(module).__name__} does not map each row through {_EXPECTED}"
+    inputs = torch.from_numpy(rows)
     try:
-        theirs = _floats(torch.func.functional_call(module, weights, torch.from_numpy(rows))).reshape(
-            len(rows)
-        )
+        theirs = _floats(torch.func.functional_call(module, doubles, inputs.clone())).reshape(len(rows), 1)
     except Exception as error:
         raise ValueError(f"{problem}: {error}") from error
-    if (abs(theirs - network.predict(rows)) > 1e-9 * unsigned.predict(abs(rows))).any():
+    unsigned = Weights._make(None if part is None else abs(part) for part in weights)
+    if (
+        abs(theirs - _floats(to_torch(weights)(inputs))) > 1e-9 * _floats(to_torch(unsigned)(abs(inputs)))
+    ).any():
         raise ValueError(problem)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from ..core.network import Network
 from ..core.problem import Problem
-from ..core.validation import Floats, as_count, as_matrix, as_positive, as_vector, check_choice
+from ..core.validation import Floats, as_count, as_matrix, as_positive, as_vector, check_choice, column_names
 from ..fitting.options import Options, split_keywords
 from ..fitting.penalised import fit
 from ..fitting.result import Fit, Status
@@ -70,27 +70,27 @@ class Comparison:
 
     def plot_time(self, ax: "Axes | None" = None) -> "Axes":
         """Excess against time on log axes: the runs at the largest width, and our own curve."""
-        from .figures import plot_time
+        from .figures import Results, plot_time
 
-        return plot_time(self, ax)
+        return plot_time(Results(**vars(self)), ax)
 
     def plot_width(self, ax: "Axes | None" = None) -> "Axes":
         """Final excess against width: every seed, and a line through the medians."""
-        from .figures import plot_width
+        from .figures import Results, plot_width
 
-        return plot_width(self, ax)
+        return plot_width(Results(**vars(self)), ax)
 
     def plot_functions(self, ax: "Axes | None" = None, *, feature: int = 0) -> "Axes":
         """Each optimizer's best network over the optimum, along `feature` with the others at their means."""
-        from .figures import plot_functions
+        from .figures import Results, plot_functions
 
-        return plot_functions(self, ax, feature)
+        return plot_functions(Results(**vars(self)), ax, feature)
 
     def plot(self) -> "Figure":
         """The three plots side by side."""
-        from .figures import plot_all
+        from .figures import Results, plot_all
 
-        return plot_all(self)
+        return plot_all(Results(**vars(self)))
 
 
 def compare(
@@ -126,7 +126,8 @@ def compare(
     X_test, y_test, holdout
         Test data, or a share of the rows to set aside at random. `test_error` is the mean loss there.
     **keywords
-        As for `fit`. `n_jobs` also spreads the runs over processes.
+        As for `fit`. `n_jobs` also spreads the runs over processes. `time_limit` is the convex fit's;
+        `steps` limits the others.
     """
     from .runs import Recipe  # first, so that a missing torch is reported before any work
 
@@ -182,6 +183,10 @@ def _split(
         raise ValueError("give both X_test and y_test, or holdout, or neither")
     X, y, weights = problem.X, problem.y, problem.sample_weight
     if X_test is not None:
+        if problem.feature_names and (names := column_names(X_test)):
+            if absent := [name for name in problem.feature_names if name not in names]:
+                raise ValueError(f"X_test lacks the columns {absent} of X")
+            X_test = X_test[list(problem.feature_names)]
         rows = as_matrix(X_test, "X_test")
         if not len(rows) or rows.shape[1] != X.shape[1]:
             raise ValueError(f"X_test must have rows of {X.shape[1]} features, but its shape is {rows.shape}")

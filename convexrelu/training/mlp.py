@@ -1,4 +1,4 @@
-"""Read a fitted scikit-learn MLP: its network, and the problem that it was trained on.
+"""The problem that a fitted scikit-learn MLP was trained on.
 
 On a batch of total weight s, scikit-learn minimises  c·L + (alpha / 2s) Σ (squares of both weight matrices),
 with c = ½ for regression and 1 for classification. No bias is penalised. That is c times our objective with
@@ -30,44 +30,22 @@ class ImportedMLP(NamedTuple):
     approximate: bool
 
 
-def mlp_network(estimator: Any) -> Network:
-    """The function of an `MLPRegressor`, or the log-odds of a binary `MLPClassifier`'s second class."""
-    from sklearn.neural_network import MLPClassifier, MLPRegressor
-    from sklearn.utils.validation import check_is_fitted
-
-    if not isinstance(estimator, MLPRegressor | MLPClassifier):
-        advice = "; pass its last step, and X as that step sees it" if hasattr(estimator, "steps") else ""
-        raise TypeError(f"expected an MLPRegressor or MLPClassifier, not {type(estimator).__name__}{advice}")
-    check_is_fitted(estimator)
-    if estimator.activation != "relu":
-        raise ValueError(f"the MLP has activation={estimator.activation!r}; only 'relu' is supported")
-    if estimator.loss not in ("squared_error", "log_loss"):
-        raise ValueError(
-            f"the MLP has loss={estimator.loss!r}; only squared error and log loss are supported"
-        )
-    if len(estimator.coefs_) != 2:
-        raise ValueError(f"the MLP has {len(estimator.coefs_) - 1} hidden layers; only one is supported")
-    if estimator.n_outputs_ != 1:
-        raise ValueError(
-            f"the MLP has {estimator.n_outputs_} outputs; only one target, or two classes, is supported"
-        )
-    (hidden, output), (bias, intercept) = estimator.coefs_, estimator.intercepts_
-    return Network(hidden.T, bias, output, intercept)
-
-
 def read_mlp(
     estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> ImportedMLP:
     """The network and the problem of an MLP that was fitted to `X`, `y` and `sample_weight`."""
-    network = mlp_network(estimator)
-    if estimator.early_stopping:
+    network = Network.from_sklearn(estimator)
+    in_batches = estimator.solver != "lbfgs"
+    if in_batches and estimator.early_stopping:
         raise ValueError(
             "the MLP has early_stopping=True, so it set rows aside and did not aim to minimise its objective"
         )
     if estimator.alpha == 0:
         raise ValueError("the MLP has alpha=0; without weight decay there is no penalised optimum to find")
     _check_columns(estimator, X)
-    n = len(as_training_rows(X))
+    n = len(as_training_rows(X, keep=False))
+    if in_batches:
+        _check_epochs(estimator, n)
     mean_weight = 1.0 if sample_weight is None else as_weights(sample_weight, n).mean()
     decay = float(estimator.alpha * np.mean(1 / _batch_sizes(estimator, n)) / mean_weight)
     if hasattr(estimator, "classes_"):
@@ -75,7 +53,7 @@ def read_mlp(
     else:
         loss, lam, targets = "squared", 2 * decay, y
     settings = {"loss": loss, "intercept": "free", "free_biases": True}
-    return ImportedMLP(network, lam, settings, as_vector(targets, "y", n), estimator.solver != "lbfgs")
+    return ImportedMLP(network, lam, settings, as_vector(targets, "y", n), in_batches)
 
 
 def _check_columns(estimator: Any, X: Any) -> None:
@@ -83,6 +61,16 @@ def _check_columns(estimator: Any, X: Any) -> None:
         given, fitted = list(X.columns), list(estimator.feature_names_in_)
         if given != fitted:
             raise ValueError(f"X has the columns {given}, but the MLP was fitted to {fitted}")
+
+
+def _check_epochs(estimator: Any, n: int) -> None:
+    """Each call of `partial_fit` can see other rows, and weights the penalty by how many it was given."""
+    epochs = len(estimator.loss_curve_)  # over all calls, as is `t_`; `n_iter_` counts only the last call's
+    if estimator.t_ != epochs * n or (epochs != estimator.n_iter_ and not estimator.warm_start):
+        raise ValueError(
+            f"the MLP was trained by partial_fit, or on other rows than these {n:,}, so its settings do not "
+            "say what it minimised; certify Network.from_sklearn(mlp) with a lam and free_biases=True"
+        )
 
 
 def _batch_sizes(estimator: Any, n: int) -> Floats:

@@ -6,12 +6,13 @@ import sys
 import numpy as np
 import pytest
 
-from convexrelu import Network
+from convexrelu import Network, certify
+from convexrelu.core.network import require_biases
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
 
-from convexrelu.exchange.torch_modules import read_torch_weights  # noqa: E402
+from convexrelu.exchange.torch_modules import load_state_dict  # noqa: E402
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(30, 3))
@@ -19,6 +20,10 @@ X = rng.normal(size=(30, 3))
 
 def network(width=5, **terms):
     return Network(rng.normal(size=(width, 3)), rng.normal(size=width), rng.normal(size=width), **terms)
+
+
+def read_torch_weights(path):
+    return Network.from_torch(load_state_dict(path))
 
 
 def run(module):
@@ -81,6 +86,24 @@ def test_modules_are_read_as_people_write_them(module):
     assert next(module.parameters()).dtype == dtype
     for ours in imported:
         assert ours.predict(X) == pytest.approx(run(module), abs=1e-12)
+
+
+def without_biases():
+    return nn.Sequential(nn.Linear(3, 4, bias=False), nn.ReLU(), nn.Linear(4, 1, bias=False))
+
+
+def test_a_layer_without_biases_is_told_from_one_whose_biases_are_zero():
+    imported = Network.from_torch(without_biases())
+    for ours in (imported, imported.balanced(), Network.from_torch(without_biases().state_dict())):
+        with pytest.raises(ValueError, match="bias=False"):
+            require_biases(ours)
+    require_biases(Network.from_torch(imported.to_torch()))
+
+
+@pytest.mark.xfail(strict=True, reason="certify does not call require_biases yet")
+def test_certify_refuses_a_layer_without_biases():
+    with pytest.raises(ValueError, match="bias=False"):
+        certify(Network.from_torch(without_biases()), X[:6], X[:6, 0], 0.1)
 
 
 def hooked():

@@ -60,9 +60,9 @@ def test_the_objective_is_the_mean_over_equal_batches(kind, y, factor, batch_siz
 def test_a_short_last_batch_counts_as_much_as_a_full_one():
     # With zero inputs, only the penalty moves the hidden weights: an epoch shrinks them by its mean decay.
     zeros, rate = np.zeros((60, 2)), 1e-7
-    estimator = make(solver="sgd", batch_size=29, momentum=0, learning_rate_init=rate).partial_fit(zeros, Y)
-    before = estimator.coefs_[0][0, 0]
-    decay = (1 - estimator.partial_fit(zeros, Y).coefs_[0][0, 0] / before) / (3 * rate)
+    estimator = make(solver="sgd", batch_size=29, momentum=0, learning_rate_init=rate, max_iter=1)
+    before = estimator.set_params(warm_start=True).fit(zeros, Y).coefs_[0][0, 0]
+    decay = (1 - estimator.fit(zeros, Y).coefs_[0][0, 0] / before) / (3 * rate)
     assert read_mlp(estimator, zeros, Y).lam == pytest.approx(2 * decay, rel=1e-6)
 
 
@@ -81,6 +81,20 @@ def test_a_short_last_batch_counts_as_much_as_a_full_one():
 def test_other_models_are_refused_by_name(estimator, y, named):
     with pytest.raises(ValueError, match=named):
         read_mlp(estimator.fit(X, y), X, y)
+
+
+def test_early_stopping_changes_nothing_under_lbfgs():
+    estimator = make(early_stopping=True).fit(X, Y)
+    assert objective(read_mlp(estimator, X, Y)) == pytest.approx(2 * estimator.loss_, rel=1e-10)
+
+
+@pytest.mark.parametrize("chunks", [[slice(20), slice(20, 40), slice(40, 60)], [slice(30)], [slice(60)] * 2])
+def test_training_by_partial_fit_is_refused(chunks):
+    estimator = make(solver="adam")
+    for chunk in chunks:
+        estimator.partial_fit(X[chunk], Y[chunk])
+    with pytest.raises(ValueError, match="partial_fit"):
+        read_mlp(estimator, X, Y)
 
 
 def test_only_a_fitted_mlp_is_read():
