@@ -8,26 +8,32 @@ With Z = (X, 1) and patterns D_k:
 Over all patterns its value is the least weight-decay objective; over some of them it is an upper bound.
 """
 
-import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
-import scipy.sparse
 from numpy.typing import ArrayLike
 
+from ..core.losses import Distinct
 from ..core.network import Network
 from ..core.problem import Problem, Settings
 from ..core.recovery import recover_network
 from ..core.validation import Floats, as_floats, as_positive
+from ..kernels.clock import Deadline, paused_clock
 from .flats import Mask
+from .isolation import call_isolated
 from .patterns import enumerate_patterns
+
+with paused_clock():  # a fit imports this module when its time limit is already running
+    import cvxpy as cp
+    import scipy.sparse
 
 MAX_COEFFICIENTS = 5_000_000  # patterns × rows × (features + 1); solving takes about a kilobyte for each
 
 _TOLERANCES = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
+_FEW_COEFFICIENTS = 25_000  # a whole solve takes under a second, and a step of it a few hundredths
+_NEGLIGIBLE = 1e-7  # a mean squared change in the fitted values, as a share of the objective
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,26 +60,34 @@ class ConvexProgram:
     fitted: cp.Expression
     loss: cp.Expression
     path_norm: cp.Expression
+    _rows: Floats = field(kw_only=True)  # (X, 1)
 
     def __repr__(self) -> str:
         return (
             f"ConvexProgram({len(self.patterns)} patterns of {self.patterns.shape[1]} rows, {self.settings})"
         )
 
-    def network(self, prune: float = 1e-9) -> Network:
+    def network(self, prune: float | None = None) -> Network:
         """The balanced network of the variables' current values.
 
-        An interior-point solver leaves no group exactly zero, so groups shorter than `prune` times the
-        longest are dropped.
+        An interior-point solver leaves no group exactly zero. By default the shortest are dropped for as
+        long as the fitted values hardly move; given `prune`, those shorter than that times the longest are.
         """
         if self.u.value is None or self.v.value is None:
             raise ValueError("the program has no solution yet; call program.problem.solve() first")
         vectors = np.vstack((self.u.value, self.v.value))
         lengths = np.linalg.norm(vectors, axis=1)
-        kept = lengths >= prune * lengths.max()
+        signs = np.repeat([1.0, -1.0], len(self.patterns))
+        if prune is None:
+            order = np.argsort(lengths)
+            moved = np.cumsum(np.maximum(vectors[order] @ self._rows.T, 0) * signs[order, None], axis=0)
+            objective: Any = self.problem.objective.value
+            matters = np.mean(moved**2, axis=1) > _NEGLIGIBLE * objective
+            kept = np.sort(order[np.logical_or.accumulate(matters)])
+        else:
+            kept = np.flatnonzero(lengths >= prune * lengths.max())
         intercept: Any = 0.0 if self.intercept is None else self.intercept.value
         linear: Any = None if self.linear is None else self.linear.value
-        signs = np.repeat([1.0, -1.0], len(self.patterns))
         return recover_network(vectors[kept], signs[kept], intercept, linear, self.settings.free_biases)
 
 
@@ -92,26 +106,33 @@ def convex_program(
 def solve_with_clarabel(problem: Problem, patterns: Mask, time_limit: float | None) -> Network | None:
     """Clarabel's network over `patterns` of the rows of `problem.distinct`; None if it fails.
 
-    At a time limit this is Clarabel's last iterate, which may be poor: judge it by its objective.
+    At a time limit this is Clarabel's last iterate, which may be poor, or None if it has none yet.
     """
-    started = time.perf_counter()
-    rows, settings = problem.distinct, problem.settings
+    rows = problem.distinct
+    if _count_coefficients(rows.X, patterns) <= _FEW_COEFFICIENTS:
+        return _solve(rows, problem.settings, patterns, time_limit)
+    # Neither cvxpy nor Clarabel looks at Ctrl-C, and Clarabel looks at its limit only between steps.
+    return call_isolated(_solve, (rows, problem.settings, patterns, time_limit), time_limit)
+
+
+def _solve(rows: Distinct, settings: Settings, patterns: Mask, time_limit: float | None) -> Network | None:
+    deadline = Deadline(time_limit)
     # Clarabel's tolerances are absolute below 1, so the targets and the objective are brought near 1.
     offset, unit = 0.0, 1.0
-    if settings.loss == "squared":
+    if not settings.classifies:
         offset = float(rows.weight @ rows.target) if settings.intercept == "free" else 0.0
         unit = float(np.abs(rows.target - offset).max()) or 1.0
-    lam = problem.lam / unit
+    lam = (settings.lam or 0.0) / unit
     program = _build(rows.X, (rows.target - offset) / unit, rows.weight, settings, patterns, unit)
     scaled = cp.Problem(program.problem.objective * (1 / np.clip(lam, 1e-6, 1)), program.problem.constraints)
     options: dict[str, Any] = dict(_TOLERANCES)
     try:
         data, chain, inverse = scaled.get_problem_data(cp.CLARABEL, solver_opts=options)
         if time_limit is not None:
-            options["time_limit"] = max(time_limit - (time.perf_counter() - started), 1e-3)
+            options["time_limit"] = deadline.share(0.8)  # the rest is for its last step, and the answer
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # "may be inaccurate"
             scaled.unpack_results(chain.solve_via_data(scaled, data, solver_opts=options), chain, inverse)
-        found = program.network()
+        found = program.network(prune=1e-9)
     except (cp.SolverError, ValueError):  # the latter when the values are missing or not finite
         return None
     intercept, linear = found.intercept * unit + offset, found.linear * unit
@@ -128,16 +149,23 @@ def _as_patterns(patterns: ArrayLike, n: int) -> Mask:
     return values == 1
 
 
+def _count_coefficients(X: Floats, patterns: Mask) -> int:
+    """The size of the program, if it is within the limit."""
+    size = patterns.size * (X.shape[1] + 1)
+    if size > MAX_COEFFICIENTS:
+        raise ValueError(
+            f"the cone program over {len(patterns):,} patterns of {len(X):,} rows has {size:,} coefficients, "
+            f"past the limit of {MAX_COEFFICIENTS:,}; use fewer patterns, or fit with solver='native'"
+        )
+    return size
+
+
 def _build(
     X: Floats, y: Floats, weights: Floats, settings: Settings, patterns: Mask, unit: float = 1.0
 ) -> ConvexProgram:
     """The program for targets y that are measured in `unit`s; its value is the objective over unit²."""
+    _count_coefficients(X, patterns)
     (n, d), count = X.shape, len(patterns)
-    if (size := count * n * (d + 1)) > MAX_COEFFICIENTS:
-        raise ValueError(
-            f"the cone program over {count:,} patterns of {n:,} rows has {size:,} coefficients, "
-            f"past the limit of {MAX_COEFFICIENTS:,}; use fewer patterns, or fit with solver='native'"
-        )
     Z = np.column_stack((X, np.ones(n)))
     u, v = cp.Variable((count, d + 1), name="u"), cp.Variable((count, d + 1), name="v")
     intercept = None if settings.intercept is None else cp.Variable(name="intercept")
@@ -161,7 +189,9 @@ def _build(
     sides = scipy.sparse.diags_array(2.0 * patterns.ravel() - 1) @ blocks
     cones = [sides @ cp.vec(groups, order="C") >= 0 for groups in (u, v)]
     problem = cp.Problem(cp.Minimize(objective), cones)
-    return ConvexProgram(problem, patterns, settings, u, v, intercept, linear, fitted, loss, path_norm)
+    return ConvexProgram(
+        problem, patterns, settings, u, v, intercept, linear, fitted, loss, path_norm, _rows=Z
+    )
 
 
 def _squared(fitted: cp.Expression, y: Floats, weights: Floats) -> cp.Expression:

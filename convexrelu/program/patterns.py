@@ -1,6 +1,6 @@
 """Activation patterns: which rows a neuron w turns on, 1[(X, 1) @ w ≥ 0]."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 from decimal import Decimal
 
 import numpy as np
@@ -9,13 +9,24 @@ from numpy.typing import ArrayLike
 from ..core.problem import group_equal_rows
 from ..core.validation import Floats, as_count, as_training_rows, check_choice
 from .flats import Indices, Mask, integer_rows
-from .regions import Bits, TooManyRegions, first_of_each, region_signs, seems_too_many
+from .regions import (
+    KEYS_AT_ONCE,
+    Bits,
+    Stop,
+    Stopped,
+    TooManyRegions,
+    check,
+    first_of_each,
+    region_signs,
+    seems_too_many,
+)
 
 MAX_PATTERNS = 2**24
 MAX_PATTERN_CELLS = 2**30  # patterns times rows, a byte each
 
 _CELLS_AT_ONCE = 1 << 21
 _DRAWS_PER_PATTERN = 8
+_FEW = 64  # the draws that stand in for a listing that was stopped
 
 
 def enumerate_patterns(X: ArrayLike, *, bias: bool = True) -> Mask:
@@ -25,18 +36,7 @@ def enumerate_patterns(X: ArrayLike, *, bias: bool = True) -> Mask:
     a `bias`. The arithmetic is exact, on the floats as given. A zero row without a bias is always on.
     Raises ValueError if the patterns would not fit in memory.
     """
-    rows, copy_of = _distinct_rows(X, bias)
-    most = _room_for(len(copy_of))
-    try:
-        return _unpack(_all_patterns(rows, bias, most), copy_of)
-    except TooManyRegions:
-        count = _general_position_count(len(rows), rows.shape[1] + bias)
-        shown = f"{count:,}" if count < 10**24 else f"{Decimal(count):.2e}"
-        raise ValueError(
-            f"too many patterns to enumerate: {len(rows):,} distinct rows of {rows.shape[1]:,} features have "
-            f"up to {shown}, and at most {most:,} fit in memory; use method='adaptive', which finds the same "
-            "optimum without listing them, or method='sample'"
-        ) from None
+    return list_patterns(X, None, bias=bias)
 
 
 def sample_patterns(X: ArrayLike, n_patterns: int, *, bias: bool = True, seed: int = 0) -> Mask:
@@ -44,32 +44,63 @@ def sample_patterns(X: ArrayLike, n_patterns: int, *, bias: bool = True, seed: i
 
     The draws do not depend on the order of the rows, on repeats, or on the columns' units.
     """
+    return list_patterns(X, as_count(n_patterns, "n_patterns"), bias=bias, seed=seed)
+
+
+def list_patterns(
+    X: ArrayLike, n_patterns: int | None, *, bias: bool = True, seed: int = 0, stop: Stop = lambda: False
+) -> Mask:
+    """A sample of `n_patterns`, or for None all of them.
+
+    Once `stop()` is true the list is cut short: it is then a smaller sample, of true patterns all the same.
+    """
     rows, copy_of = _distinct_rows(X, bias)
-    wanted, most = as_count(n_patterns, "n_patterns"), _room_for(len(copy_of))
     rng = np.random.default_rng(as_count(seed, "seed", least=0))
-    if wanted > most or wanted >= _general_position_count(len(rows), rows.shape[1] + bias):
-        try:
-            return _unpack(_all_patterns(rows, bias, most), copy_of)
-        except TooManyRegions:
+    most, possible = _room_for(len(copy_of)), _general_position_count(len(rows), rows.shape[1] + bias)
+    try:
+        if n_patterns is not None and n_patterns <= most and n_patterns < possible:
+            return _unpack(_sample(rows, bias, n_patterns, most, rng, stop), copy_of, stop)
+        return _unpack(_all_patterns(rows, bias, most, stop), copy_of, stop)
+    except Stopped:
+        return _unpack(_sample(rows, bias, _FEW, most, rng, lambda: True), copy_of, stop)
+    except TooManyRegions:
+        if n_patterns is not None:
             raise ValueError(
-                f"n_patterns is {wanted:,}, but at most {most:,} patterns of {len(copy_of):,} rows fit in "
-                "memory; ask for fewer, or use method='adaptive'"
+                f"n_patterns is {n_patterns:,}, but at most {most:,} patterns of {len(copy_of):,} rows fit "
+                "in memory; ask for fewer, or use method='adaptive'"
             ) from None
-    found = np.empty((0, (len(rows) + 7) // 8), dtype=np.uint8)
-    for _ in range(_DRAWS_PER_PATTERN):
-        found = _extended(found, _draw(rows, bias, wanted, rng))
-        if len(found) >= wanted:
-            break
-    else:  # Draws keep repeating, so there are few patterns, and listing them finds the thin ones.
-        with suppress(TooManyRegions):
-            found = _extended(found, rng.permutation(_all_patterns(rows, bias, min(most, 64 * wanted))))
-    return _unpack(found[:wanted], copy_of)
+        shown = f"{possible:,}" if possible < 10**24 else f"{Decimal(possible):.2e}"
+        raise ValueError(
+            f"too many patterns to enumerate: {len(rows):,} distinct rows of {rows.shape[1]:,} features have "
+            f"up to {shown}, and at most {most:,} fit in memory; use method='adaptive', which finds the same "
+            "optimum without listing them, or method='sample'"
+        ) from None
+
+
+def _sample(rows: Floats, bias: bool, wanted: int, most: int, rng: np.random.Generator, stop: Stop) -> Bits:
+    found: list[Bits] = []
+    try:
+        for _ in range(_DRAWS_PER_PATTERN):
+            for batch in _draws(rows, bias, wanted, rng):
+                found.append(batch)
+                if len(batch):
+                    check(stop)
+            found = [_distinct(np.concatenate(found), stop)]
+            if len(found[0]) >= wanted:
+                return found[0][:wanted]
+        # Draws keep repeating, so there are few patterns, and listing them finds the thin ones.
+        found.append(rng.permutation(_all_patterns(rows, bias, min(most, 64 * wanted), stop)))
+        return _distinct(np.concatenate(found), stop)[:wanted]
+    except TooManyRegions:
+        return found[0]
+    except Stopped:
+        return _distinct(np.concatenate(found)[:KEYS_AT_ONCE], lambda: False)[:wanted]
 
 
 def _distinct_rows(X: ArrayLike, bias: bool) -> tuple[Floats, Indices]:
     """The distinct rows in an order of their own, and which of them each row of X is."""
     check_choice(bias, "bias", (False, True))
-    rows = as_training_rows(X)
+    rows = as_training_rows(X, keep=False)
     order, is_first = group_equal_rows(rows)
     return rows[order[is_first]], (np.cumsum(is_first) - 1)[np.argsort(order)]
 
@@ -86,27 +117,28 @@ def _general_position_count(n: int, rank: int) -> int:
     return 2 * total
 
 
-def _all_patterns(rows: Floats, bias: bool, most: int) -> Bits:
+def _all_patterns(rows: Floats, bias: bool, most: int, stop: Stop) -> Bits:
     # Part of a table has no more patterns than the whole, so a large table is refused by a small corner.
     size = 64
     while True:
         corner = rows[:: -(-len(rows) // size), : size // 2]
+        check(stop)
         exact = integer_rows(corner, bool(bias))
         n, rank = exact.shape
-        if 2**rank > most or (_general_position_count(n, rank) > most and seems_too_many(exact, most)):
+        if 2**rank > most or (_general_position_count(n, rank) > most and seems_too_many(exact, most, stop)):
             raise TooManyRegions
         if corner.shape == rows.shape:
-            return region_signs(exact, most)
+            return region_signs(exact, most, stop)
         size *= 4
 
 
-def _draw(rows: Floats, bias: bool, count: int, rng: np.random.Generator) -> Bits:
-    """The patterns of up to `count` Gaussian directions, each with its kink between two random rows."""
+def _draws(rows: Floats, bias: bool, count: int, rng: np.random.Generator) -> Iterator[Bits]:
+    """Batches of patterns: up to `count` Gaussian directions, each with its kink between two random rows."""
     n, d = rows.shape
     centred = rows - np.median(rows, axis=0) if bias else rows
     reach = np.abs(centred).max(axis=0)
     unit = centred / np.where(reach > 0, reach, 1)
-    step, drawn = max(1, _CELLS_AT_ONCE // max(n, d)), []
+    step, sizes = max(1, _CELLS_AT_ONCE // max(n, d)), np.abs(unit)
     for start in range(0, count, step):
         size = min(step, count - start)
         directions = rng.standard_normal((size, d))
@@ -116,21 +148,20 @@ def _draw(rows: Floats, bias: bool, count: int, rng: np.random.Generator) -> Bit
             share, jitter = rng.random(size), 0.01 * rng.standard_normal(size)
             inner -= (share * ends[:, 0] + (1 - share) * ends[:, 1] + jitter)[:, None]
         # A sign within rounding of zero could make a pattern that no neuron has.
-        rounding = (d + 4) * 2.0**-52 * (np.abs(directions) @ np.abs(unit).T)
-        drawn.append(np.packbits(inner[(np.abs(inner) >= rounding).all(axis=1)] >= 0, axis=1))
-    return np.concatenate(drawn)
+        rounding = (d + 4) * 2.0**-52 * (np.abs(directions) @ sizes.T)
+        yield np.packbits(inner[(np.abs(inner) >= rounding).all(axis=1)] >= 0, axis=1)
 
 
-def _extended(found: Bits, more: Bits) -> Bits:
-    both = np.concatenate((found, more))
-    return both[np.sort(first_of_each(both))]
+def _distinct(bits: Bits, stop: Stop) -> Bits:
+    return bits[np.sort(first_of_each(bits, stop))]
 
 
-def _unpack(bits: Bits, copy_of: Indices) -> Mask:
+def _unpack(bits: Bits, copy_of: Indices, stop: Stop) -> Mask:
     patterns = np.empty((len(bits), len(copy_of)), dtype=bool)
     step = max(1, _CELLS_AT_ONCE // len(copy_of))
     for start in range(0, len(bits), step):
-        patterns[start : start + step] = np.unpackbits(bits[start : start + step], axis=1).take(
-            copy_of, axis=1
-        )
+        end = start + step
+        patterns[start:end] = np.unpackbits(bits[start:end], axis=1).take(copy_of, axis=1)
+        if stop():
+            return patterns[:end]
     return patterns

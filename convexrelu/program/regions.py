@@ -9,7 +9,7 @@ between consecutive slopes.
 A point is kept only as its signs on all the rows, one bit each, and only one of w and −w is kept.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +18,24 @@ from numpy.typing import NDArray
 from .flats import Flats, Indices, Integers, Mask, leading_positive
 
 Bits = NDArray[np.uint8]
+Stop = Callable[[], bool]
 
+KEYS_AT_ONCE = 1 << 16
 _CELLS_AT_ONCE = 1 << 19
 _BENEFIT_OF_DOUBT = 1.2
 
 
 class TooManyRegions(Exception):
     """There are more regions than the caller has room for."""
+
+
+class Stopped(Exception):
+    """The caller's `stop` said so."""
+
+
+def check(stop: Stop) -> None:
+    if stop():
+        raise Stopped
 
 
 class _Points(NamedTuple):
@@ -41,18 +52,18 @@ class _Cuts(NamedTuple):
     below: Bits  # and on the other
 
 
-def region_signs(rows: Integers, most: int) -> Bits:
+def region_signs(rows: Integers, most: int, stop: Stop) -> Bits:
     """For each region, the packed bits of rows @ w ≥ 0. Raises `TooManyRegions` past `most` of them."""
     up_to_plane = np.zeros((len(rows), max(2 - rows.shape[1], 0)), rows.dtype)
     space = Flats.whole_space(np.hstack((rows, up_to_plane)))
-    half = _region_points(space, most).positive
+    half = _region_points(space, most, stop).positive
     if 2 * len(half) > most:
         raise TooManyRegions
     live, zero = _pack(space.live), _pack(~space.live)
     return np.concatenate((half, half ^ live)) | zero if live.any() else zero
 
 
-def seems_too_many(rows: Integers, most: int) -> bool:
+def seems_too_many(rows: Integers, most: int, stop: Stop) -> bool:
     """Whether a random sample of the recursion, a level at a time, counts more than `most` regions.
 
     The flats of all levels are as many as the regions. The estimate leans low, because `region_signs`
@@ -62,6 +73,7 @@ def seems_too_many(rows: Integers, most: int) -> bool:
     draws = int(np.clip(_CELLS_AT_ONCE // 4 // rows.size, 24, 1024))
     flats, level, total = Flats.whole_space(rows), 1.0, 1.0
     while total <= _BENEFIT_OF_DOUBT * most and flats.dividing().any():
+        check(stop)
         parent, index = np.nonzero(flats.dividing())
         drawn = rng.integers(len(parent), size=draws)
         parents = flats.select(parent[drawn])
@@ -73,31 +85,45 @@ def seems_too_many(rows: Integers, most: int) -> bool:
     return total > _BENEFIT_OF_DOUBT * most
 
 
-def first_of_each(keys: Bits) -> Indices:
-    """Where each distinct row of bytes first appears."""
-    return np.unique(np.ascontiguousarray(keys).view(f"V{keys.shape[1]}").ravel(), return_index=True)[1]
+def first_of_each(keys: Bits, stop: Stop) -> Indices:
+    """Where each distinct row of bytes first appears.
+
+    One sort of millions of rows could not be interrupted, so they are first divided by their leading bytes.
+    """
+    found, waiting = [], [(np.arange(len(keys)), 0)]
+    while waiting:
+        check(stop)
+        rows, byte = waiting.pop()
+        if len(rows) > KEYS_AT_ONCE and byte < keys.shape[1]:
+            values = keys[rows, byte]
+            parts = np.split(rows[values.argsort(kind="stable")], np.bincount(values).cumsum()[:-1])
+            waiting += [(part, byte + 1) for part in reversed(parts) if len(part)]
+        else:
+            whole = np.ascontiguousarray(keys[rows]).view(f"V{keys.shape[1]}").ravel()
+            found.append(rows[np.unique(whole, return_index=True)[1]])
+    return np.concatenate(found)
 
 
 def _pack(mask: Mask) -> Bits:
     return np.packbits(mask, axis=-1)
 
 
-def _region_points(flats: Flats, most: int) -> _Points:
+def _region_points(flats: Flats, most: int, stop: Stop) -> _Points:
     """One point, off every hyperplane, for each opposite pair of regions of each flat."""
     if flats.rows.shape[2] == 2:
-        return _points_in_planes(flats, most)
+        return _points_in_planes(flats, most, stop)
     found = [_Points(np.arange(len(flats.prefix)), _pack(leading_positive(flats.rows)))]
     regions = 0
-    for cuts in _batches(_cuts(flats)):
-        cut, positive = _region_points(cuts.flats, most)
+    for cuts in _batches(_cuts(flats, stop)):
+        cut, positive = _region_points(cuts.flats, most, stop)
         found += [_Points(cuts.parent[cut], positive | side[cut]) for side in (cuts.above, cuts.below)]
         regions += 2 * len(cut)
         if regions > most:
             raise TooManyRegions
-    return _one_per_region(flats, _Points(*map(np.concatenate, zip(*found, strict=True))))
+    return _one_per_region(flats, _Points(*map(np.concatenate, zip(*found, strict=True))), stop)
 
 
-def _cuts(flats: Flats) -> Iterator[_Cuts]:
+def _cuts(flats: Flats, stop: Stop) -> Iterator[_Cuts]:
     """Each flat's distinct hyperplanes but the first, which only separates w from −w."""
     waiting, first, positive = flats.dividing(), flats.live.argmax(axis=1), leading_positive(flats.rows)
     waiting[np.arange(len(first)), first] = False
@@ -105,6 +131,7 @@ def _cuts(flats: Flats) -> Iterator[_Cuts]:
         parent = np.flatnonzero(waiting[:, index])
         if len(parent) == 0:
             continue
+        check(stop)
         cuts = flats.select(parent).restrict(np.full(len(parent), index))
         parallel = flats.live[parent] & ~cuts.live
         waiting[parent] &= ~parallel
@@ -134,17 +161,17 @@ def _join(parts: list[_Cuts]) -> _Cuts:
     return _Cuts(np.concatenate(parent), joined, np.concatenate(above), np.concatenate(below))
 
 
-def _one_per_region(flats: Flats, points: _Points) -> _Points:
+def _one_per_region(flats: Flats, points: _Points, stop: Stop) -> _Points:
     flat, positive = points
     first = flats.live.argmax(axis=1)[flat]
     flipped = (positive[np.arange(len(flat)), first // 8] & (128 >> first % 8)) > 0
     positive[flipped] ^= _pack(flats.live)[flat[flipped]]
     labels = flat.astype(np.uint32)[:, None].view(np.uint8)
-    kept = first_of_each(np.hstack((labels, positive & _pack(flats.dividing())[flat])))
+    kept = first_of_each(np.hstack((labels, positive & _pack(flats.dividing())[flat])), stop)
     return _Points(flat[kept], positive[kept])
 
 
-def _points_in_planes(flats: Flats, most: int) -> _Points:
+def _points_in_planes(flats: Flats, most: int, stop: Stop) -> _Points:
     """Row (a, b) has the sign of a · (b/a − t) at the point (−t, 1); put t just below each slope."""
     ranks, positive, dividing = _slope_ranks(flats.rows), leading_positive(flats.rows), flats.dividing()
     is_threshold = np.zeros(ranks.shape, dtype=bool)
@@ -155,6 +182,7 @@ def _points_in_planes(flats: Flats, most: int) -> _Points:
         raise TooManyRegions
     step, bits = max(1, _CELLS_AT_ONCE // ranks.shape[1]), []
     for start in range(0, len(flat), step):
+        check(stop)
         some, t = flat[start : start + step], threshold[start : start + step, None].astype(np.int32)
         bits.append(_pack(flats.live[some] & ((ranks[some] >= t) == positive[some])))
     return _Points(flat, np.concatenate(bits))

@@ -2,7 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from oracles import reference_optimum
-from samples import TERMS
+from samples import TERMS, noisy
 
 from convexrelu import Problem, convex_program, enumerate_patterns
 from convexrelu.program import cone_program
@@ -73,3 +73,12 @@ def test_bad_input_is_named(monkeypatch):
     monkeypatch.setattr(cone_program, "MAX_COEFFICIENTS", 100)
     with pytest.raises(ValueError, match="solver='native'"):
         convex_program(X, Y, 0.01)
+
+
+@pytest.mark.parametrize(("lam", "most"), [(1e-4, 40), (10.0, 0)])
+def test_the_network_leaves_out_the_groups_that_only_the_solver_keeps_from_zero(lam, most):
+    rows, y = noisy(0, 12, 3)
+    program, problem = convex_program(rows, y, lam), Problem(rows, y, lam)
+    value = program.problem.solve(cp.CLARABEL)
+    assert program.network().width <= most < 900 < program.network(prune=0).width
+    assert problem.objective(program.network()) == pytest.approx(value, rel=1e-6)
