@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..core.validation import Floats
+from ..core.validation import Floats, as_floats, as_positive
 from ..fitting.options import Options, Progress
 from ..fitting.result import Status
+from ..kernels.clock import Deadline
 from ..models.model import Column, Model
 from .importance import feature_importances
 from .workflow import ScaledFit, fit_scaled
@@ -72,7 +73,7 @@ class ConvexReLUBase(BaseEstimator):
         if index is None and len(self._models) > 1:
             raise ValueError(
                 f"this estimator has {len(self._models)} networks and a model holds one; "
-                "use to_model(index) for each, or pickle the estimator"
+                "use to_model(index) for each"
             )
         return self._models[index or 0]
 
@@ -100,8 +101,11 @@ class ConvexReLUBase(BaseEstimator):
         columns = None if names is None else [Column(name) for name in names]
         keywords |= {name: getattr(self, name) for name in ConvexReLUBase._get_param_names()}
         keywords["seed"] = _as_seed(keywords.pop("random_state"))
-        self._n_networks = targets.shape[1]
+        deadline = Deadline(None if self.time_limit is None else as_positive(self.time_limit, "time_limit"))
+        X, self._n_networks = as_floats(X, "X"), targets.shape[1]  # one copy serves every network
         for target, description in zip(targets.T, descriptions, strict=True):
+            # An equal share of what is left, so that time which one network does not need goes to the next.
+            keywords["time_limit"] = deadline.share(1 / (self._n_networks - len(self._parts)))
             part = fit_scaled(X, target, **keywords)
             self._models.append(
                 Model.from_fit(part.fit, scaling=part.scaling, columns=columns, **description)

@@ -14,10 +14,13 @@ from ..core.validation import Floats, as_count
 from ..fitting.loop import Run
 from ..fitting.penalised import prepare
 from ..fitting.result import Fit, Status
+from ..kernels.clock import paused_clock
 from ..models.scaling import OutlierWarning, Scaling
 from .importance import feature_importances
 
 Rows = NDArray[np.intp]
+
+_DEFAULT_FOLDS = 5
 
 
 def choose_scaling(problem: Problem, scale: bool, rows: Any = slice(None), **keywords: Any) -> Scaling:
@@ -25,8 +28,14 @@ def choose_scaling(problem: Problem, scale: bool, rows: Any = slice(None), **key
     if not scale:
         return Scaling.identity(problem.X.shape[1])
     weights = None if problem.sample_weight is None else problem.sample_weight[rows]
-    regression = problem.settings.loss == "squared"
+    regression = not problem.settings.classifies
     return Scaling.from_data(problem.X[rows], problem.y[rows], weights, scale_target=regression, **keywords)
+
+
+def scaled_data(scaling: Scaling, X: Floats, y: Floats) -> tuple[Floats, Floats]:
+    rows = scaling.transform(X)
+    rows.flags.writeable = False  # so that a fit need not copy it
+    return rows, scaling.transform_target(y)
 
 
 def split_rows(problem: Problem, cv: Any, groups: ArrayLike | None, seed: int) -> list[tuple[Rows, Rows]]:
@@ -35,8 +44,8 @@ def split_rows(problem: Problem, cv: Any, groups: ArrayLike | None, seed: int) -
     if groups is not None and np.shape(groups) != every.shape:
         raise ValueError(f"groups must have one label per row of X ({len(every)}), not {np.shape(groups)}")
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        units = every if groups is None else np.asarray(groups)
-        pairs = _deal(problem, units, as_count(cv, "cv", least=2), seed)
+        n_folds = _DEFAULT_FOLDS if cv is None else as_count(cv, "cv", least=2)
+        pairs = _shuffled_folds(problem, n_folds, groups, seed)
     else:
         pairs = cv.split(problem.X, problem.y, groups) if hasattr(cv, "split") else cv
     splits = [(every[train][counted[train]], every[test][counted[test]]) for train, test in pairs]
@@ -49,16 +58,28 @@ def split_rows(problem: Problem, cv: Any, groups: ArrayLike | None, seed: int) -
     return splits
 
 
-def _deal(problem: Problem, units: NDArray[Any], n_folds: int, seed: int) -> list[tuple[Rows, Rows]]:
-    """Shuffle the units (rows or groups) and deal them out like cards, one class after the other."""
-    rows = np.flatnonzero(problem.weights)
-    unit_of_row = np.unique(units[rows], return_inverse=True)[1]
-    order = np.random.default_rng(seed).permutation(unit_of_row.max() + 1)
-    if problem.settings.loss == "logistic":
-        mean_label = np.bincount(unit_of_row, problem.y[rows]) / np.bincount(unit_of_row)
-        order = order[np.argsort(mean_label[order], kind="stable")]
-    fold_of_row = np.argsort(order)[unit_of_row] % n_folds
-    return [(rows[fold_of_row != fold], rows[fold_of_row == fold]) for fold in np.unique(fold_of_row)]
+def _shuffled_folds(
+    problem: Problem, n_folds: int, groups: ArrayLike | None, seed: int
+) -> list[tuple[Rows, Rows]]:
+    """Up to `n_folds` folds of the rows that have weight, stratified for classes, with groups whole."""
+    with paused_clock():
+        from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+    rows, stratify = np.flatnonzero(problem.weights), problem.settings.classifies
+    labels = problem.y[rows] if stratify else np.zeros(len(rows))
+    n_folds = min(n_folds, np.unique(labels, return_counts=True)[1].max())
+    splitter, group_of_row = StratifiedKFold if stratify else KFold, None
+    if groups is not None:
+        names, group_of_row = np.unique(np.asarray(groups)[rows], return_inverse=True)
+        splitter, n_folds = StratifiedGroupKFold if stratify else GroupKFold, min(n_folds, len(names))
+    if n_folds < 2:
+        return []
+    pairs = splitter(n_folds, shuffle=True, random_state=seed % 2**32).split(rows, labels, group_of_row)
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "The least populated class"
+        )  # too rare a class fails its fold's fit
+        return [(rows[train], rows[test]) for train, test in pairs]
 
 
 def _fit(X: Floats, y: Floats, lam: float, start: Network | None, keywords: dict[str, Any]) -> Fit:
@@ -66,7 +87,7 @@ def _fit(X: Floats, y: Floats, lam: float, start: Network | None, keywords: dict
     return Run(*prepare(X, y, keywords, lam=lam))(start)
 
 
-class Trial(NamedTuple):
+class FoldFit(NamedTuple):
     """One fold's fit at one λ. Errors are mean losses in the user's units."""
 
     network: Network
@@ -94,9 +115,9 @@ class Fold:
                 problem, train, test, choose_scaling(problem, scale, train, column_scales=column_scales)
             )
 
-    def attempt(self, lam: float, start: Network | None, keywords: dict[str, Any]) -> Trial:
+    def fit(self, lam: float, start: Network | None, keywords: dict[str, Any]) -> FoldFit:
         problem, scaling = self.problem, self.scaling
-        X, y = scaling.transform(problem.X[self.train]), scaling.transform_target(problem.y[self.train])
+        X, y = scaled_data(scaling, problem.X[self.train], problem.y[self.train])
         weights = None if problem.sample_weight is None else problem.sample_weight[self.train]
         try:
             result = _fit(X, y, lam, start, keywords | {"sample_weight": weights})
@@ -104,7 +125,7 @@ class Fold:
             raise ValueError(f"on the training rows of one fold, {error}; or give lam instead") from error
         network, seen = result.network, result.problem.distinct
         held_out = network.predict(scaling.transform(problem.X[self.test]))
-        return Trial(
+        return FoldFit(
             network,
             result.status,
             feature_importances(result),

@@ -57,7 +57,8 @@ class ConvexReLURegressor(_Regressor):
     scale
         False solves the problem on the data as given.
     intercept, skip, free_biases, method, solver, n_patterns, tol, prove, effort, time_limit, n_jobs, verbose
-        As for `convexrelu.fit`, for each network. `random_state` is its `seed`.
+        As for `convexrelu.fit`, for each network, except that they share one `time_limit`.
+        `random_state` is its `seed`.
 
     Attributes
     ----------

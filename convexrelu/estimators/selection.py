@@ -1,15 +1,16 @@
 """Choose λ, and scales for the columns, by cross-validation.
 
-All folds walk down one path of λ together, each warm-started from its last network, so that their mean
-error can end the walk. Then each fold rescales its columns by the importances of its own best fit, which
-shrinks the irrelevant ones, and the walk is repeated while that lowers the error. Shrinking never quite
-removes a column, so a last walk leaves the faint ones out. No fold's scales have seen its held-out rows.
+All folds follow one path of λ together, each warm-started from its last network, so that their mean error
+can end the path. Then each fold rescales its columns by the importances of its own best fit, which shrinks
+the irrelevant ones, and the path is repeated while that lowers the error. Shrinking never quite removes a
+column, so a last path leaves out those with small scales. No fold's scales have seen its held-out rows.
 """
 
 import logging
 import math
 import sys
 import warnings
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -17,23 +18,25 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
+from ..core.network import Network
 from ..core.problem import Problem
 from ..core.validation import Floats, as_positive, check_choice
 from ..fitting.options import Options, split_keywords
 from ..fitting.path import lambda_max
 from ..fitting.result import Status
-from ..kernels.jit import clock
+from ..kernels.clock import Deadline, clock, collect, paused_clock, run_on_worker
 from ..models.scaling import OutlierWarning
-from .folds import Fold, Rows, Trial, choose_scaling, split_rows
+from .folds import Fold, FoldFit, Rows, choose_scaling, scaled_data, split_rows
 
-_PATH = 10 ** (-np.arange(15) / 2)  # shares of λ_max: half decades down to 1e-7
+_LAM_SHARES = 10 ** (-np.arange(15) / 2)  # shares of λ_max: half decades down to 1e-7
+_LAM_MAX_TIME = 0.1  # the share of a time limit that finding λ_max may take
 _FOLD_TOL = 1e-2
 _FOLD_EFFORT = 0.05  # the share of `effort` that one fit in one fold may spend
 _CLEAR_RISE = 0.1  # errors can be flat for decades of λ and then fall, so a small rise ends nothing
 _CLEAR_GAIN = 0.01
 _INTERPOLATING = 0.1  # training error as a share of held-out error
 _RESCALINGS = 4
-_FAINT = 0.1  # columns with a smaller scale are also tried at zero
+_SMALL_SCALE = 0.1  # columns with a smaller scale are also tried at zero
 _QUIET_SECONDS = 2.0
 
 
@@ -86,8 +89,8 @@ def cross_validate(
     scale
         Scale as the estimators do, inside each fold. Without it no column scales are learned either.
     cv, groups
-        A number of folds (shuffled by `seed`, stratified for classes, keeping each group together), a
-        scikit-learn splitter, or pairs of training and held-out indices.
+        A number of folds (shuffled by `seed`, stratified for classes, keeping each group together; None is
+        5), a scikit-learn splitter, or pairs of training and held-out indices.
     lams
         Values to try, all of them. By default, half decades from λ_max until the error clearly rises, the
         fits interpolate, or 1e-7 λ_max is reached.
@@ -97,38 +100,43 @@ def cross_validate(
         As for `fit`. `n_jobs` runs folds in parallel, and `time_limit` covers the whole search.
     """
     of_problem, options = split_keywords(keywords)
+    deadline = Deadline(options.time_limit)
     check_choice(scale, "scale", (False, True))
     check_choice(learn_scales, "learn_scales", (False, True))
     problem = Problem(X, y, 1.0, **of_problem)
     splits = split_rows(problem, cv, groups, options.seed)
-    grid = _default_lams(problem, scale, of_problem, options.seed) if lams is None else _given_lams(lams)
-    with Parallel(options.n_jobs, prefer="threads") as parallel:
-        search = _Search(problem, splits, scale, grid, lams is None, options, parallel)
-        walk = search.walk()
+    if lams is None:
+        grid = _default_lams(problem, scale, of_problem | {"seed": options.seed}, deadline)
+    else:
+        grid = _given_lams(lams)
+    with Parallel(options.n_jobs, prefer="threads", batch_size=1, pre_dispatch="n_jobs") as parallel:
+        if options.time_limit is not None:
+            with paused_clock():  # worker processes start, and import this package
+                parallel(delayed(_start_worker)() for _ in splits)
+        search = _Search(problem, splits, scale, grid, lams is None, options, parallel, deadline)
+        curve = search.follow_path()
         if scale and learn_scales and problem.X.shape[1] > 1:
-            walk = search.with_learned_scales(walk)
+            curve = search.with_learned_scales(curve)
     if not search.interrupted:
-        _warn_at_an_end(walk, lams is not None, len(walk.points) < len(grid))
+        _warn_at_an_end(curve, lams is not None, len(curve.points) < len(grid))
     return Selection(
-        lam=walk.best.lam,
-        held_out_error=walk.best.error,
-        column_scales=None if walk.scales is None else _as_scales(walk.scales.mean(axis=0)),
-        lams=np.array([point.lam for point in walk.points]),
-        errors=np.array([point.error for point in walk.points]),
-        standard_errors=np.array([point.standard_error for point in walk.points]),
+        lam=curve.best.lam,
+        held_out_error=curve.best.error,
+        column_scales=None if curve.scales is None else _as_scales(curve.scales.mean(axis=0)),
+        lams=np.array([point.lam for point in curve.points]),
+        errors=np.array([point.error for point in curve.points]),
+        standard_errors=np.array([point.standard_error for point in curve.points]),
         loss=problem.settings.loss,
-        n_folds=len(splits),
+        n_folds=len(curve.best.fits),
         interrupted=search.interrupted,
     )
 
 
-def _default_lams(problem: Problem, scale: bool, of_problem: dict[str, Any], seed: int) -> Floats:
+def _default_lams(problem: Problem, scale: bool, keywords: dict[str, Any], deadline: Deadline) -> Floats:
     with warnings.catch_warnings(action="ignore", category=OutlierWarning):  # left to the final fit
         scaling = choose_scaling(problem, scale)
-    top = lambda_max(
-        scaling.transform(problem.X), scaling.transform_target(problem.y), seed=seed, **of_problem
-    )
-    return top * _PATH
+    data = scaled_data(scaling, problem.X, problem.y)
+    return lambda_max(*data, time_limit=deadline.share(_LAM_MAX_TIME), **keywords) * _LAM_SHARES
 
 
 def _given_lams(lams: ArrayLike) -> Floats:
@@ -145,41 +153,41 @@ class _Point(NamedTuple):
     """Every fold at one λ."""
 
     lam: float
-    trials: list[Trial]
+    fits: list[FoldFit]
     error: float
     standard_error: float
     training_error: float
 
 
 @dataclass
-class _Walk:
+class _Curve:
     """The points of one path, with one row of column scales per fold."""
 
     scales: Floats | None
     points: list[_Point] = field(default_factory=list)
-    settled: bool = False
+    complete: bool = False
 
     @property
     def best(self) -> _Point:
         return min(self.points, key=lambda point: point.error)
 
     def next_scales(self) -> Floats:
-        return np.array([_as_scales(trial.importances) for trial in self.best.trials])
+        return np.array([_as_scales(each.importances) for each in self.best.fits])
 
-    def beats(self, other: "_Walk", margin: float) -> bool:
+    def beats(self, other: "_Curve", margin: float) -> bool:
         return bool(self.points) and self.best.error < (1 - margin) * other.best.error
 
-    def has_settled(self, pilot_lam: float) -> bool:
-        """Whether smaller λ are not worth trying. Below `pilot_lam`, an earlier walk found nothing."""
+    def is_complete(self, earlier_lam: float) -> bool:
+        """Whether smaller λ are not worth trying. Below `earlier_lam`, an earlier curve found nothing."""
         *earlier, last = self.points
         if last.error - self.best.error > max(_CLEAR_RISE * self.best.error, self.best.standard_error):
             return True
         if not earlier or last.error < (1 - _CLEAR_GAIN) * earlier[-1].error:
             return False
         return (
-            last.lam < pilot_lam
+            last.lam < earlier_lam
             or last.training_error <= _INTERPOLATING * last.error
-            or all(trial.status is Status.BUDGET for trial in last.trials)
+            or all(each.status is Status.BUDGET for each in last.fits)
         )
 
 
@@ -192,66 +200,85 @@ class _Search:
     may_stop_early: bool
     options: Options
     parallel: Parallel
+    deadline: Deadline
     interrupted: bool = False
     began: float = field(default_factory=clock)
 
-    def with_learned_scales(self, walk: _Walk) -> _Walk:
-        """Rescale for as long as the held-out error falls; then try without the faint columns."""
+    def with_learned_scales(self, curve: _Curve) -> _Curve:
+        """Rescale for as long as the held-out error falls; then try without the small columns."""
         for _ in range(_RESCALINGS):
-            rescaled = self.walk(walk.next_scales(), walk.best.lam)
-            if not rescaled.beats(walk, _CLEAR_GAIN):
+            rescaled = self.follow_path(curve.next_scales(), curve.best.lam)
+            if not rescaled.beats(curve, _CLEAR_GAIN):
                 break
-            walk = rescaled
-        scales = walk.next_scales()
-        faint = scales < _FAINT
-        if not scales[faint].any():
-            return walk
-        pruned = self.walk(np.where(faint, 0.0, scales))
-        return pruned if pruned.beats(walk, 0.0) else walk
+            curve = rescaled
+        scales = curve.next_scales()
+        small = scales < _SMALL_SCALE
+        if not scales[small].any():
+            return curve
+        pruned = self.follow_path(np.where(small, 0.0, scales))
+        return pruned if pruned.beats(curve, 0.0) else curve
 
-    def walk(self, scales: Floats | None = None, pilot_lam: float = 0.0) -> _Walk:
-        walk = _Walk(scales)
+    def follow_path(self, scales: Floats | None = None, earlier_lam: float = 0.0) -> _Curve:
+        """The curve for these scales, as far as time allows. The first curve has a point in any case."""
+        curve = _Curve(scales)
         try:
             folds = [
-                Fold.scaled(self.problem, *split, self.scale, None if scales is None else scales[k])
-                for k, split in enumerate(self.splits)
+                Fold.scaled(self.problem, *self.splits[k], self.scale, None if scales is None else scales[k])
+                for k in self._in_time(len(self.splits), at_least_one=scales is None)
             ]
             for lam in self.lams.tolist():
-                has_an_answer = scales is not None or walk.points
-                if walk.settled or self.interrupted or (has_an_answer and self._seconds_left() <= 0):
+                is_first = scales is None and not curve.points
+                starts = [each.network for each in curve.points[-1].fits] if curve.points else None
+                fits = self._fit_folds(folds, lam, starts, is_first)
+                if (
+                    len(fits) < len(self.splits) and not is_first
+                ):  # its error would not compare with the others
                     break
-                walk.points.append(self._point(folds, lam, walk.points[-1] if walk.points else None))
-                walk.settled = self.may_stop_early and walk.has_settled(pilot_lam)
-                self._report(walk)
+                curve.points.append(self._point(folds[: len(fits)], lam, fits))
+                curve.complete = self.may_stop_early and curve.is_complete(earlier_lam)
+                self._report(curve)
+                if curve.complete:
+                    break
         except KeyboardInterrupt:
-            if scales is None and not walk.points:
+            if scales is None and not curve.points:
                 raise
             self.interrupted = True
-        return walk
+        return curve
 
-    def _point(self, folds: list[Fold], lam: float, previous: _Point | None) -> _Point:
-        starts = [None] * len(folds) if previous is None else [trial.network for trial in previous.trials]
+    def _in_time(self, count: int, at_least_one: bool) -> Iterator[int]:
+        """0, 1, ... up to `count`, for as long as the search may go on."""
+        for k in range(count):
+            if (k or not at_least_one) and (self.interrupted or self.deadline.passed()):
+                return
+            yield k
+
+    def _fit_folds(
+        self, folds: list[Fold], lam: float, starts: list[Network] | None, at_least_one: bool
+    ) -> list[FoldFit]:
         keywords = self._fold_keywords()
-        trials = self.parallel(
-            delayed(_attempt)(fold, lam, start, keywords) for fold, start in zip(folds, starts, strict=True)
+        tasks = (
+            delayed(run_on_worker)(_fit_fold, folds[k], lam, starts and starts[k], keywords)
+            for k in self._in_time(len(folds), at_least_one)
         )
+        return collect(self.parallel(tasks))
+
+    def _point(self, folds: list[Fold], lam: float, fits: list[FoldFit]) -> _Point:
         shares = np.array([self.problem.weights[fold.test].sum() for fold in folds])
         shares /= shares.sum()
-        errors = np.array([trial.error for trial in trials])
+        errors = np.array([each.error for each in fits])
         error = float(shares @ errors)
         spread = math.sqrt(shares @ (errors - error) ** 2 / max(len(folds) - 1, 1))
-        return _Point(lam, trials, error, spread, float(shares @ [trial.training_error for trial in trials]))
+        return _Point(lam, fits, error, spread, float(shares @ [each.training_error for each in fits]))
 
     def _fold_keywords(self) -> dict[str, Any]:
         options = self.options
-        # Half of what is left goes to one point's folds, so that a slow λ cannot use up the search.
-        seconds = max(self._seconds_left() / (2 * len(self.splits)), 0.01)
         loose = replace(
             options,
             prove=False,
             tol=max(options.tol, _FOLD_TOL),
             effort=options.effort * _FOLD_EFFORT,
-            time_limit=None if options.time_limit is None else seconds,
+            # Half of what is left goes to one point's folds, so that a slow λ cannot use up the search.
+            time_limit=self.deadline.share(0.5 / len(self.splits)),
             n_jobs=1,
             verbose=False,
         )
@@ -259,36 +286,37 @@ class _Search:
         del settings["lam"], settings["max_norm"]
         return settings | asdict(loose)
 
-    def _seconds_left(self) -> float:
-        return (self.options.time_limit or math.inf) - (clock() - self.began)
-
-    def _report(self, walk: _Walk) -> None:
-        point, seconds = walk.points[-1], clock() - self.began
+    def _report(self, curve: _Curve) -> None:
+        point, seconds = curve.points[-1], clock() - self.began
         line = f"{seconds:7.1f} s  cross-validating  lam {point.lam:.3g}  held-out error {point.error:.6g}"
-        line += "" if walk.scales is None else "  (learned column scales)"
+        line += "" if curve.scales is None else "  (learned column scales)"
         if self.options.verbose is True:
             print(line, file=sys.stderr)
         elif seconds > _QUIET_SECONDS:
             logging.getLogger("convexrelu").info(line)
 
 
-def _attempt(fold: Fold, *arguments: Any) -> Trial:
-    trial = fold.attempt(*arguments)
-    if trial.status is Status.INTERRUPTED:
-        raise KeyboardInterrupt  # `fit` caught it; the remaining folds must not start
-    return trial
+def _start_worker() -> None:
+    """Nothing: a process has imported this module by the time that it can call this."""
 
 
-def _warn_at_an_end(walk: _Walk, lams_were_given: bool, timed_out: bool) -> None:
-    best, first, last = walk.best, walk.points[0], walk.points[-1]
+def _fit_fold(fold: Fold, *arguments: Any) -> FoldFit:
+    result = fold.fit(*arguments)
+    if result.status is Status.INTERRUPTED:
+        raise KeyboardInterrupt  # the fit caught it; the remaining folds must not start
+    return result
+
+
+def _warn_at_an_end(curve: _Curve, lams_were_given: bool, timed_out: bool) -> None:
+    best, first, last = curve.best, curve.points[0], curve.points[-1]
     if lams_were_given and first is last and not timed_out:
         return
-    if best is last and not walk.settled:
+    if best is last and not curve.complete:
         end, advice = (
             "smallest",
             "the time limit ended the search" if timed_out else "a smaller one may do better",
         )
-    elif best is first and lams_were_given and any(trial.network.width for trial in best.trials):
+    elif best is first and lams_were_given and any(each.network.width for each in best.fits):
         end, advice = "largest", "a larger one may do better"
     else:
         return

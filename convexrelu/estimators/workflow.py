@@ -15,13 +15,13 @@ from ..fitting.constrained import interpolate as fit_interpolant
 from ..fitting.options import split_keywords
 from ..fitting.penalised import fit, warn_if_uncertified
 from ..fitting.result import Fit, Status
-from ..kernels.jit import clock
+from ..kernels.clock import Deadline
 from ..models.scaling import Scaling
-from .folds import choose_scaling
+from .folds import choose_scaling, scaled_data
 from .selection import Selection, cross_validate
 
 _OF_SELECTION = ("cv", "groups", "lams", "learn_scales")
-_AFTER_INTERRUPT = {"prove": False, "time_limit": 1.0}
+_AFTER_INTERRUPT = {"prove": False, "time_limit": 0.5}
 
 
 class ScaledFit(NamedTuple):
@@ -44,8 +44,8 @@ def fit_scaled(
 ) -> ScaledFit:
     """Scale the data and fit it; given none of `lam`, `max_norm` and `interpolate`, cross-validate λ first.
 
-    `keywords` are those of `cross_validate`, which gets at most half of a `time_limit`. After Ctrl-C during
-    the search, the best λ so far gets a brief fit whose status is `INTERRUPTED`.
+    `keywords` are those of `cross_validate`. A `time_limit` covers it all, and the search gets at most half.
+    After Ctrl-C during the search, the best λ so far gets a brief fit whose status is `INTERRUPTED`.
     """
     check_choice(scale, "scale", (False, True))
     chosen = (lam is not None) + (max_norm is not None) + bool(interpolate)
@@ -53,21 +53,18 @@ def fit_scaled(
         raise ValueError("give only one of lam, max_norm and interpolate")
     of_selection = {} if chosen else {name: keywords.pop(name) for name in _OF_SELECTION if name in keywords}
     of_problem, options = split_keywords(keywords)
+    deadline = Deadline(options.time_limit)
     problem = Problem(X, y, lam if chosen else 1.0, max_norm=max_norm, **of_problem)
 
     selection = None
     if not chosen:
-        began, limit = clock(), options.time_limit
-        of_selection["time_limit"] = limit and limit / 2
+        of_selection["time_limit"] = deadline.share(0.5)
         selection = cross_validate(problem.X, problem.y, scale=scale, **keywords | of_selection)
         lam = selection.lam
-        if selection.interrupted:
-            keywords |= _AFTER_INTERRUPT
-        elif limit:
-            keywords["time_limit"] = max(limit - (clock() - began), limit / 2)
 
     scaling = choose_scaling(problem, scale, column_scales=selection.column_scales if selection else None)
-    data = scaling.transform(problem.X), scaling.transform_target(problem.y)
+    data = scaled_data(scaling, problem.X, problem.y)
+    keywords |= _AFTER_INTERRUPT if selection and selection.interrupted else {"time_limit": deadline.share()}
     if lam is not None:
         result = fit(*data, lam, **keywords)
     elif max_norm is not None:

@@ -130,6 +130,20 @@ def test_a_group_is_never_on_both_sides(cv):
     assert all(set(groups[train]).isdisjoint(groups[test]) for train, test in splits)
 
 
+@pytest.mark.parametrize("cv", [5, None])
+def test_a_count_gives_scikit_learns_shuffled_folds(cv):
+    X, y = wave()
+    ours = folds.split_rows(cr.Problem(X, y, 1.0), cv, None, seed=3)
+    theirs = KFold(5, shuffle=True, random_state=3).split(X)
+    assert [test.tolist() for _, test in ours] == [test.tolist() for _, test in theirs]
+
+
+def test_groups_of_a_classifier_stay_whole_and_give_no_more_folds_than_groups():
+    groups, labels = np.repeat(list("abc"), 8), np.arange(24) % 2
+    splits = folds.split_rows(cr.Problem(np.arange(24), labels, 1.0, loss="logistic"), 5, groups, 2**40)
+    assert sorted("".join(groups[test]) for _, test in splits) == ["a" * 8, "b" * 8, "c" * 8]
+
+
 @pytest.mark.parametrize(("lams", "end"), [([0.1, 0.01], "smallest"), ([1e-6, 1e-8], "largest")])
 def test_a_choice_at_an_end_of_the_path_warns(lams, end):
     with pytest.warns(cr.PathEndWarning, match=end):
