@@ -20,7 +20,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _ROWS = re.compile(r"\brows? (\d+)(?: and (\d+))?(?: of X|, counting from 0)?")
 _SWITCHES = {"prove=False": "--no-prove", "scale=False": "--no-scale"}
 _KEYWORD = re.compile(
-    r"(?<![\w'-])(?:(?:effort|free_biases|intercept|lam|loss|method|prove|scale|skip|solver|tol)="
+    r"(?<![\w'-])(?:(?:effort|free_biases|intercept|lam|loss|method|proof|prove|quick|scale|skip|solver|tol)="
     r"|(?:max_norm|n_jobs|n_patterns|time_limit)\b=?)(?:'\w+'|[\w+-]+(?:\.[\w+-]+)?)?"
 )
 
@@ -39,6 +39,15 @@ def as_flags(message: str) -> str:
         return _SWITCHES.get(match[0], option if value in ("", "True") else f"{option} {value}")
 
     return _KEYWORD.sub(flag, message)
+
+
+def listed(items: Sequence[object], most: int, separator: str = ", ") -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return separator.join(map(str, items[:most])) + more
+
+
+def quoted(names: Sequence[object], most: int = 12) -> str:
+    return listed(list(map(repr, names)), most)
 
 
 def say(message: str) -> None:

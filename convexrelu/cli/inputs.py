@@ -10,15 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.losses import LOSSES
 from ..core.network import Network
 from ..fitting.options import Options
 from ..models.files import load
 from ..models.model import Model
 from .console import ProgressLines
-from .tables.dataset import Dataset, model_data, training_data
-from .tables.grid import Format
-from .tables.layout import read_table
-from .tables.roles import Roles
+from .tables.dataset import Dataset, read_dataset
 
 TORCH_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin")
 MODEL_OPTIONS = ("loss", "intercept", "skip", "free_biases")
@@ -29,13 +27,13 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
-def _fields_given(args: Namespace, kind: type) -> dict[str, Any]:
-    return given(args, *(field.name for field in fields(kind)))
+def classifies(args: Namespace) -> bool:
+    return args.loss is not None and LOSSES[args.loss].classifies
 
 
 def fit_keywords(args: Namespace) -> dict[str, Any]:
     """The keywords of `fit` that the user gave, checked before any long work."""
-    options = _fields_given(args, Options)
+    options = given(args, *(field.name for field in fields(Options)))
     Options(**options)
     return {**given(args, *MODEL_OPTIONS), **options, "verbose": ProgressLines()}
 
@@ -54,12 +52,11 @@ def _about(subject: str) -> Iterator[None]:
 
 def read_data(args: Namespace, model: Model | None = None, *, with_target: bool = True) -> Dataset:
     """The table, as `model` reads it or else as a new fit does."""
-    form, roles = Format(**_fields_given(args, Format)), Roles(**_fields_given(args, Roles))
     with _about(table_name(args)):
-        table = read_table(args.table, form)
-        if model is not None:
-            return model_data(table, roles, model, with_target=with_target)
-        return training_data(table, roles, classify=args.loss == "logistic")
+        data = read_dataset(args, model, classify=model is None and classifies(args), with_target=with_target)
+    if model and with_target and data.sample_weight is None:
+        return data._replace(sample_weight=model.sample_weight)
+    return data
 
 
 def read_network(path: str) -> Model | Network:

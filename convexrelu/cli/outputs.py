@@ -9,21 +9,27 @@ from typing import Any
 
 import numpy as np
 
+from ..fitting.result import Fit
 from ..models.files import save, write_atomically
 from ..models.model import Model
-from .inputs import TORCH_SUFFIXES
+from ..models.scaling import Scaling
+from .inputs import TORCH_SUFFIXES, given
+from .tables.dataset import Dataset
+from .tables.grid import SUFFIXES as TABLE_SUFFIXES
 
 _PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
-_TABLES = (".csv", ".tsv", ".dat", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def check_outputs(args: Namespace) -> None:
-    """Refuse --out and --plot paths that cannot be written, or that would destroy an input."""
-    plot = getattr(args, "plot", None)
-    inputs = [_identity(path) for path in (args.table, getattr(args, "network", None)) if path]
-    for option, path in (("--out", args.out), ("--plot", plot)):
-        if path is not None and (fault := _fault(path, inputs)):
-            raise ValueError(f"{option} {path}: {fault}")
+    """Refuse paths that cannot be written, or that would destroy an input."""
+    inputs = [_identity(path) for path in given(args, "table", "network", "model").values()]
+    outputs = given(args, "out", "plot", "proof")
+    for option, path in outputs.items():
+        if fault := _fault(path, inputs):
+            raise ValueError(f"--{option} {path}: {fault}")
+    plot, proof = outputs.get("plot"), outputs.get("proof")
+    if proof and Path(proof).suffix.lower() in (*TABLE_SUFFIXES, *TORCH_SUFFIXES, ".json", ".npz"):
+        raise ValueError(f"--proof {proof}: a proof is a zip archive, so give it a name such as proof.zip")
     if plot is not None and Path(plot).suffix.lower() not in _PICTURES:
         raise ValueError(f"--plot {plot}: the name must end in one of {', '.join(_PICTURES)}")
     if plot and args.out and os.path.realpath(plot) == os.path.realpath(args.out):
@@ -33,7 +39,7 @@ def check_outputs(args: Namespace) -> None:
 def check_model_name(path: str | None, *, scaled: bool) -> None:
     """A name that says table or weights is a slip, and writing a model there could destroy one."""
     suffix = Path(path or "").suffix.lower()
-    if suffix in (*_TABLES, *TORCH_SUFFIXES):
+    if suffix in (*TABLE_SUFFIXES, *TORCH_SUFFIXES):
         raise ValueError(f"--out {path}: a model file is JSON, so give it a name such as model.json")
     if suffix == ".npz" and scaled:
         raise ValueError(f"--out {path}: an .npz cannot hold the scaling; give a name such as model.json")
@@ -59,6 +65,18 @@ def _fault(path: str, inputs: list[tuple[int, int] | None]) -> str | None:
     if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
         return "you may not write there"
     return None
+
+
+def model_of(fit: Fit, data: Dataset, scaling: Scaling | None, truncation: float | None) -> Model:
+    """A fit to `data`, under the table's names."""
+    return Model.from_fit(
+        fit,
+        scaling=scaling,
+        columns=data.columns,
+        target=data.target,
+        classes=data.classes,
+        truncation=truncation,
+    )
 
 
 def save_model(model: Model, path: str) -> None:

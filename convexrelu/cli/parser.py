@@ -8,7 +8,7 @@ from typing import NoReturn
 from .. import __version__
 from .console import printable
 
-_TABLE = "a CSV, text or Excel table; - reads standard input"
+_TABLE = "a CSV, text, Excel, Parquet, Feather or Stata table; - reads standard input"
 _LAM = "the weight decay: the objective is mean loss + (LAM/2) * sum of squared weights"
 
 
@@ -70,7 +70,12 @@ def _verify(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file written by fit --out")
     parser.add_argument("table", metavar="TABLE", help="the table that it was fitted to")
     _add_json(parser)
-    _add_jobs(parser.add_argument_group("solving"))
+    group = parser.add_argument_group("checking")
+    add = group.add_argument
+    add("--quick", action="store_true", default=None, help="only search again, without the checker")
+    add("--proof", metavar="FILE", help="also write a self-contained proof, which holds the data (.zip)")
+    add("--time-limit", type=_positive, metavar="SECONDS", help="give up, as unfinished, after this long")
+    _add_jobs(group)
     _add_columns(parser, "the model's")
     _add_format(parser)
 
@@ -157,13 +162,15 @@ def _add_jobs(group: argparse._ArgumentGroup) -> None:
 
 
 def _add_format(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(target=None, weights=None, categorical=None)  # not every command offers these
     group = parser.add_argument_group("reading the table, when it cannot be worked out")
     add = group.add_argument
     add("--separator", type=_separator, metavar="CHAR", help="one character, or tab or space")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
-    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
     add("--ignore-lines", type=_spans, action="extend", metavar="2,7-9", help="lines that are not data")
+    add("--missing", action="append", metavar="CODE", help="also means a missing value, such as -999")
     add = group.add_mutually_exclusive_group().add_argument
     add("--header", type=_count, metavar="LINE", help="the line that names the columns")
     add("--no-header", dest="header", action="store_const", const=0, help="every line is data")

@@ -3,12 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from ..core.problem import Settings
 from ..fitting.result import Fit
 from ..models.scaling import Scaling
-from .console import Rows
+from .console import Rows, listed, quoted
 from .tables.dataset import Dataset
-from .tables.encoding import quoted
 
 _MOST_NAMES = 40
 
@@ -17,16 +18,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def data_rows(name: str, data: Dataset, scaling: Scaling | None) -> Rows:
+def data_rows(name: str, data: Dataset, scaling: Scaling | None, *, from_file: bool = False) -> Rows:
+    """Nothing checks how a scaling `from_file` was made, so nothing is claimed about that."""
     n, d = data.X.shape
     names = [column.name for column in data.columns]
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
     classes = "" if data.classes is None else f" ({data.classes[1]!r} against {data.classes[0]!r})"
     return [
         ("table", f"{name}: {counted(n, 'row')}, {counted(d, 'feature')}"),
         *(("", note) for note in data.notes),
         ("target", f"{data.target}{classes}"),
-        ("features", ", ".join(names[:_MOST_NAMES]) + more),
+        ("features", listed(names, _MOST_NAMES)),
         *(
             (
                 "encoding",
@@ -35,17 +36,40 @@ def data_rows(name: str, data: Dataset, scaling: Scaling | None) -> Rows:
             for column in data.columns
             if (levels := column.levels)
         ),
-        *([("weights", data.weights)] if data.weights else []),
-        *_scaling_rows(scaling, classify=data.classes is not None),
+        ("weights", _describe_weights(data)),
+        *_scaling_rows(data, scaling, from_file),
     ]
 
 
-def _scaling_rows(scaling: Scaling | None, *, classify: bool) -> Rows:
+def _weight_fields(data: Dataset) -> dict[str, Any] | None:
+    if data.sample_weight is None:
+        return None
+    positive = data.sample_weight[data.sample_weight > 0].tolist() or [0.0]
+    return {"positive_rows": np.count_nonzero(data.sample_weight), "min": min(positive), "max": max(positive)}
+
+
+def _describe_weights(data: Dataset) -> str:
+    if not (weights := _weight_fields(data)):
+        return "none: every row counts equally"
+    return (
+        f"{data.weights or 'stored in the model file'}: {weights['positive_rows']:,} of "
+        f"{counted(len(data.X), 'row')} count, "
+        f"with weights from {weights['min']:g} to {weights['max']:g}"
+    )
+
+
+def _scaling_rows(data: Dataset, scaling: Scaling | None, from_file: bool) -> Rows:
     if scaling is None:
         return [("scaling", "none: the numbers are used as they are")]
-    target = "" if classify else f"; target = {scaling.target_center:.6g} + {scaling.target_scale:.6g} * f"
+    how = "scaled as the model file says" if from_file else "standardised and shrunk into the unit ball"
+    target = (
+        "" if data.classes else f"; target = {scaling.target_center:.6g} + {scaling.target_scale:.6g} * f"
+    )
+    names = [name for column in data.columns for name in column.feature_names]
+    ignored = [names[k] for k in np.flatnonzero(scaling.factor == 0)]
     return [
-        ("scaling", f"features standardised and shrunk into the unit ball{target}"),
+        ("scaling", f"features {how}{target}"),
+        *([("", f"scaled to zero, and so ignored: {listed(ignored, _MOST_NAMES)}")] if ignored else []),
         ("", "lam, objective and bound refer to that scaled problem"),
     ]
 
@@ -59,24 +83,30 @@ def data_fields(data: Dataset, scaling: Scaling | None) -> dict[str, Any]:
         "levels": {column.name: column.levels for column in data.columns if column.levels},
         "classes": data.classes,
         "weights": data.weights,
+        "sample_weight": _weight_fields(data),
         "notes": data.notes,
         "scaling": scaling and asdict(scaling),
     }
 
 
-def problem_row(settings: Settings) -> tuple[str, str]:
+def problem_rows(settings: Settings) -> Rows:
     if settings.kind == "penalised":
         goal = f"{settings.loss} loss with weight decay, lam = {settings.lam:.6g}"
     elif settings.kind == "constrained":
         goal = f"least squared error with path norm at most {settings.max_norm:.6g}"
     else:
         goal = "least path norm that meets every row"
-    terms = {
-        f"{settings.intercept} intercept": settings.intercept,
-        "free linear term": settings.skip,
-        "free hidden biases": settings.free_biases,
-    }
-    return "problem", "; ".join([goal, *(term for term, present in terms.items() if present)])
+    terms = (
+        f"{settings.intercept or 'no'} intercept",
+        f"{'free' if settings.skip else 'no'} linear term",
+        f"{'free' if settings.free_biases else 'penalised'} hidden biases",
+    )
+    return [("problem", goal), ("", ", ".join(terms))]
+
+
+def truncation_rows(truncation: float | None) -> Rows:
+    text = "predictions are clipped to +-{:g}; the objective and any held-out error are not"
+    return [("truncation", text.format(truncation))] if truncation else []
 
 
 def proof_rows(fit: Fit) -> Rows:

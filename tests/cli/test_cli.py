@@ -16,6 +16,7 @@ import pytest
 
 import convexrelu as cr
 from convexrelu.cli import console, main
+from convexrelu.cli.commands import verify as verify_command
 
 ROOT = Path(__file__).parents[2]
 # The optimum at lam = 1e-3, from Clarabel over all patterns, is 0.01212076.
@@ -351,3 +352,101 @@ def test_advice_is_spelled_in_options():
     advice = "lam=0.1 is slow: raise time_limit, try effort=2.5, skip=True or prove=False. See 'n_jobs'."
     spelled = "--lam 0.1 is slow: raise --time-limit, try --effort 2.5, --skip or --no-prove. See 'n_jobs'."
     assert console.as_flags(advice) == spelled
+
+
+@pytest.mark.parametrize(
+    ("text", "present"),
+    [
+        ("x\n1\n\n2\n", [1, 0, 1]),
+        ("x\n\n1\n2\n\n\n", [0, 1, 1]),
+        ('x\n""\n1\n2\n""\n', [0, 1, 1, 0]),
+        ("\n1\n\n2\n", [0, 1, 0, 1]),
+        ("x,z\n1,0\n,\n2,0\n,\n", [1, 0, 1]),
+        ("x,z\n1,0\n\n2,0\n", [1, 1]),
+        ("x\n1,0\n2,0\n", [1, 1]),
+    ],
+)
+def test_a_blank_row_gets_an_empty_prediction(run, text, present):
+    run("fit five.csv --lam 1e-2 --out m.json")
+    write("new.csv", text)
+    predicted = run("predict m.json new.csv").frame.prediction
+    assert predicted.notna().tolist() == present
+    assert predicted.dropna().tolist() == pytest.approx(cr.load("m.json").predict([1, 2]))
+
+
+def test_a_model_without_names_does_not_take_an_identifier_for_its_feature(run):
+    cr.save(cr.fit([0, 1, 2], [0, 1, 4], 1e-2), "m.json")
+    write("new.csv", "id,x\n1,0\n2,2\n")
+    assert "--features" in run("predict m.json new.csv").err
+    assert run("predict m.json new.csv --features x").numbers == cr.load("m.json").predict([0, 2]).tolist()
+
+
+def test_a_column_that_is_constant_up_to_rounding_moves_no_prediction(run):
+    write("t.csv", "share,x,y\n0.30000000000000004,0,1\n0.3,1,3\n0.3,2,4\n0.30000000000000004,3,9\n")
+    write("new.csv", "share,x\n0.3,2\n0.31,2\n")
+    assert "ignored: share" in run("fit t.csv --lam 1e-2 --out m.json").out
+    first, second = run("predict m.json new.csv").numbers
+    assert first == second == pytest.approx(4, abs=0.5)
+
+
+def test_a_model_predicts_its_own_table_as_pandas_reads_it(run):
+    write("t.csv", "ok,code,y\nTRUE,1.0,1\nFALSE,2.0,3\nTRUE,2.0,4\nFALSE,1.0,9\nTRUE,1.0,2\n")
+    run("fit t.csv --categorical code --lam 1e-2 --out m.json")
+    assert cr.load("m.json").predict(pd.read_csv("t.csv")).tolist() == run("predict m.json t.csv").numbers
+
+
+@pytest.mark.parametrize("command", ["verify", "certify"])
+def test_reports_state_what_changes_the_claim(run, command):
+    write("t.csv", "x,y,w\n0,1,2\n1,3,0\n2,2,1\n4,7,0\n5,3,0.5\n")
+    run("fit t.csv --lam 1e-2 --weights w --free-biases --out m.json")
+    text, report = run(f"{command} m.json t.csv").out, run(f"{command} m.json t.csv --json").json
+    assert "3 of 5 rows count, with weights from 0.5 to 2" in text
+    assert "free intercept, no linear term, free hidden biases" in text
+    assert "scaled as the model file says; target = 1.57143" in text
+    assert report["sample_weight"] == {"positive_rows": 3, "min": 0.5, "max": 2}
+    assert (report["intercept"], report["skip"], report["free_biases"]) == ("free", False, True)
+    assert report["scaling"]["center"] == pytest.approx([4.5 / 3.5])
+    run("fit five.csv --lam 1e-2 --no-scale --out m.json")
+    text, report = run(f"{command} m.json five.csv").out, run(f"{command} m.json five.csv --json").json
+    assert "every row counts equally" in text and "no intercept, no linear term, penalised hidden" in text
+    assert report["sample_weight"] is None and report["scaling"] is None
+
+
+def test_certify_refuses_a_hidden_layer_without_biases(run):
+    torch = pytest.importorskip("torch")
+    torch.save({"0.weight": torch.ones(2, 1), "2.weight": torch.ones(1, 2)}, "net.pt")
+    outcome = run("certify net.pt five.csv --lam 1e-2")
+    assert outcome.status == 2 and "bias=False" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "keywords"),
+    [
+        ("", {}),
+        ("--quick", {"quick": True}),
+        ("--proof p.zip --time-limit 2", {"proof": "p.zip", "time_limit": 2}),
+    ],
+)
+def test_verify_passes_on_only_the_options_that_were_given(run, monkeypatch, flags, keywords):
+    run("fit five.csv --lam 1e-2 --out m.json")
+    calls = []
+    monkeypatch.setattr(
+        verify_command, "verify", lambda *data, **given: calls.append(given) or cr.verify(*data)
+    )
+    assert run(f"verify m.json five.csv {flags}").status == 0
+    assert calls == [{"n_jobs": -1, **keywords}]
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("m.json", "overwrite an input"),
+        ("five.csv", "overwrite an input"),
+        ("kinds.csv", "proof.zip"),
+        ("a/p.zip", "no folder"),
+    ],
+)
+def test_a_proofs_path_is_checked_before_the_work(run, path, message):
+    run("fit five.csv --lam 1e-2 --out m.json")
+    outcome = run(f"verify m.json five.csv --proof {path}")
+    assert outcome.status == 2 and message in outcome.err

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from convexrelu.cli.inputs import read_data
+from convexrelu.cli.parser import build_parser
 from convexrelu.cli.tables import grid
-from convexrelu.cli.tables.dataset import training_data
-from convexrelu.cli.tables.grid import Format
-from convexrelu.cli.tables.layout import read_table
-from convexrelu.cli.tables.roles import Roles
 
 CLEAN = "size,age,price\n1200.5,3,10.25\n80,14,-2\n95.125,7,0.5\n"
 VALUES = [[1200.5, 3, 10.25], [80, 14, -2], [95.125, 7, 0.5]]
@@ -27,7 +25,9 @@ def read(tmp_path):
         path = content if isinstance(content, Path) else tmp_path / "table.csv"
         if path is not content:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return training_data(read_table(str(path), Format(**form or {})), Roles(**roles), classify=classify)
+        options = build_parser().parse_args(["fit", str(path), *["--loss", "logistic"] * classify])
+        vars(options).update(form or {}, **roles)
+        return read_data(options)
 
     return read
 
@@ -105,9 +105,12 @@ def test_a_table_without_a_header_keeps_its_first_row(read, text):
     assert (names(data), values(data)) == (["column 1", "column 2", "column 3"], VALUES)
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "0,1,price", "2019,2020,total"])
-def test_numbers_that_count_up_are_names(read, header):
-    assert values(read(f"{header}\n.5,.25,2.5\n1.5,3.5,4.5\n")) == [[0.5, 0.25, 2.5], [1.5, 3.5, 4.5]]
+@pytest.mark.parametrize("header", ["0,1,2", "0,1,price", "2019,2020,total", "2019,2020,2021"])
+def test_numbers_that_count_up_could_be_names(read, header):
+    text = f"{header}\n.5,.25,2.5\n1.5,3.5,4.5\n"
+    with pytest.raises(ValueError, match="--header 1 or --no-header"):
+        read(text)
+    assert values(read(text, {"header": 1})) == [[0.5, 0.25, 2.5], [1.5, 3.5, 4.5]]
 
 
 @pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
@@ -117,15 +120,9 @@ def test_floats_are_read_to_the_last_bit(read, style):
     assert values(read(pd.DataFrame(numbers).to_csv(**style))) == numbers.tolist()
 
 
-def test_commas_under_a_single_name_are_decimal_marks(tmp_path):
-    (tmp_path / "one.csv").write_text("size\n1200,5\n80,25\n")
-    table = read_table(str(tmp_path / "one.csv"), Format())
-    assert (table.names, table.numbers(0).tolist()) == (("size",), [1200.5, 80.25])
-
-
 def test_standard_input_is_a_table(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(EUROPEAN.encode())))
-    assert values(training_data(read_table("-", Format()), Roles())) == VALUES
+    assert values(read_data(build_parser().parse_args(["fit", "-"]))) == VALUES
 
 
 def test_a_workbook_is_read_with_its_own_row_numbers(read, tmp_path):
@@ -142,7 +139,7 @@ def test_a_workbook_is_read_with_its_own_row_numbers(read, tmp_path):
     with pytest.raises(ValueError, match="--sheet takes 'good', 'holed'"):
         read(path, {"sheet": "other"})
     path.write_bytes(path.read_bytes()[:500])
-    with pytest.raises(ValueError, match="cannot be read as a workbook"):
+    with pytest.raises(ValueError, match=r"cannot be read as a \.xlsx file"):
         read(path)
 
 
@@ -208,7 +205,7 @@ def test_an_unusable_cell_is_placed_and_dropped_only_on_request(read, cell, line
         (HEADER, "no rows"),
         ("x\n1\n2\n", "needs a feature and a target"),
         ("x,x,y\n1,2,3\n4,5,6\n", "2 columns are named 'x'"),
-        ("x,z,y\n1,,3\n4,,6\n", "column 'z'.*no other row"),
+        ("x,z,y\n1,,3\n4,,6\n", "column 'z'.*--exclude z"),
         (CLEAN.replace("80", "1,080"), "line 3 has more cells"),
         ("x,y\n1,5,2\n3,5,4\n2,5,7\n", "line 2 has more cells"),
         (CLEAN + BODY * 100 + "1,2,3,4\n", "line 305"),
@@ -223,7 +220,7 @@ def test_an_unusable_cell_is_placed_and_dropped_only_on_request(read, cell, line
         ("0,5,3\n1,2,6\n2,8,9\n", "counts the rows.*--exclude 1"),
         ("x,y\n1,2\n3,5\n4,4\n2,9\n10,20\n", "line 6 looks like a row of totals"),
         ("x,y\n1,yes\n2,no\n3,no\n", "--loss logistic"),
-        ("who,x,y\nAda,1,2\nBo,2,1\nCy,4,4\n", r"'who' \('Ada' on line 2\).*--exclude 'who'"),
+        ("who,x,y\nAda,1,2\nBo,2,1\nCy,4,4\n", r"line 2, column 'who' \('Ada'\).*--exclude who"),
         (GROUPS.replace("red", "5%").replace("blue", "10%"), "plain numbers"),
         (GROUPS.replace("red", "2020-01-05").replace("blue", "2021-03-04"), "dates"),
         (GROUPS.replace("red,3", "Red,3"), "both 'Red' and 'red'"),
@@ -271,7 +268,7 @@ def test_columns_are_chosen_by_name_in_any_case_or_by_number(read):
         ({"target": "cost"}, "no column 'cost'; the columns are 'size', 'age', 'price'"),
         ({"features": ["age,price"]}, "both the target and a feature"),
         ({"weights": "price"}, "line 3, column 'price': the weight -2 is negative"),
-        ({"classify": True}, "two classes, but the target 'price' has 3"),
+        ({"classify": True}, "two classes, but 'price' has 3"),
     ],
 )
 def test_impossible_roles_are_refused(read, roles, message):
@@ -291,3 +288,148 @@ def test_a_table_past_the_limit_is_refused_before_it_is_parsed(read, monkeypatch
     monkeypatch.setattr(grid, "MAX_ROWS", 10)
     with pytest.raises(ValueError, match="past the limit"):
         read(CLEAN + BODY * 100)
+
+
+@pytest.mark.parametrize("first", [",,,,", ",,,,,,,,", '"","","",""'])
+@pytest.mark.parametrize("table", [CLEAN, BODY])
+def test_a_wide_blank_first_line_loses_no_column(read, first, table):
+    assert values(read(f"{first}\n{table}")) == VALUES
+
+
+@pytest.mark.parametrize("header", ["size (m2) age price", "# size age sale price", "Houses sold in 1999"])
+def test_a_header_with_more_words_than_cells_is_refused(read, header):
+    text = header + "\n" + BODY.replace(",", "  ")
+    if header.startswith("#"):  # a comment, then
+        assert names(read(text)) == ["column 1", "column 2", "column 3"]
+    else:
+        with pytest.raises(ValueError, match=r"the header on line 1 has 4 cells.*--ignore-lines"):
+            read(text)
+    assert values(read(text, {"ignore_lines": [range(1, 2)]})) == VALUES
+
+
+def workbook(tmp_path, **sheets):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for name, rows in sheets.items():
+            pd.DataFrame(rows, dtype=object).to_excel(book, sheet_name=name, header=False, index=False)
+    return tmp_path / "book.xlsx"
+
+
+def test_text_in_a_workbook_is_read_as_text_is_and_its_numbers_as_they_are(read, tmp_path):
+    path = workbook(tmp_path, data=[["x", "z", "y"], ["1,025", 1.025, 2.5], [7, 3, 1]])
+    with pytest.raises(ValueError, match=r"line 2, column 'x'.*--decimal"):
+        read(path)
+    assert values(read(path, {"decimal": ","})) == [[1.025, 1.025, 2.5], [7, 3, 1]]
+    assert values(read(path, {"decimal": "."})) == [[1025, 1.025, 2.5], [7, 3, 1]]
+    assert values(read(workbook(tmp_path, data=[row.split(";") for row in EUROPEAN.split()]))) == VALUES
+
+
+def test_a_first_sheet_without_a_table_points_to_the_others(read, tmp_path):
+    path = workbook(tmp_path, About=[["Exported"], ["on Monday"]], Data=[HEADER.split(","), *VALUES])
+    with pytest.raises(ValueError, match="--sheet takes 'About', 'Data'") as refusal:
+        read(path)
+    assert "--separator" not in str(refusal.value)
+    assert values(read(path, {"sheet": "Data"})) == VALUES
+
+
+WRITERS = {"csv.gz": "to_csv", "parquet": "to_parquet", "feather": "to_feather", "dta": "to_stata"}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_other_formats_give_the_frame_that_was_saved(read, tmp_path, suffix):
+    if suffix in ("parquet", "feather"):
+        pytest.importorskip("pyarrow")
+    kinds = pd.Categorical(["b", "a", "a", "b"])
+    frame = pd.DataFrame({"kind": kinds, "x": [1.025, 1 / 3, np.nan, 1e-30], "y": [3, 1, 4, 2]})
+    path = tmp_path / f"table.{suffix}"
+    getattr(frame, WRITERS[suffix])(path)
+    with pytest.raises(ValueError, match="line 4, column 'x': the value is missing"):
+        read(path)
+    data = read(path, drop_incomplete=True)
+    assert names(data) == ["kind", "x", "y"]
+    assert values(data) == [[0, 1, 1.025, 3], [1, 0, 1 / 3, 1], [0, 1, 1e-30, 2]]
+    path.write_bytes(path.read_bytes()[:40])
+    with pytest.raises(ValueError, match=f"cannot be read as a .{suffix.split('.')[-1]} file"):
+        read(path)
+
+
+def test_a_missing_package_is_named(read, tmp_path, monkeypatch):
+    for package in ("pyarrow", "fastparquet"):
+        monkeypatch.setitem(sys.modules, package, None)
+    (tmp_path / "table.parquet").write_bytes(b"PAR1")
+    with pytest.raises(ValueError, match="pip install -U pyarrow"):
+        read(tmp_path / "table.parquet")
+
+
+@pytest.mark.parametrize(
+    "name", ["id", "No", "No.", "index", "PassengerId", "patient_ID", "Row number", "S.No"]
+)
+def test_a_column_that_identifies_the_rows_is_left_out(read, name):
+    text = numbered(f"{name},", [17, 4, 9])
+    data = read(text)
+    assert values(data) == VALUES and f"left out column {name!r}" in data.notes[0]
+    assert read(text, features=[name, "age"]).X.tolist() == [[17, 3], [4, 14], [9, 7]]
+    assert values(read(numbered(f"{name},", [17, "", 9]))) == VALUES
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("acid", [1, 2, 3]), ("price index", [1, 2, 3]), ("id", [1, 1, 2]), ("index", [1, 2.5, 3])],
+)
+def test_a_measurement_is_not_taken_for_an_identifier(read, name, cells):
+    assert read(numbered(f"{name},", cells)).X[:, 0].tolist() == cells
+
+
+def test_an_identifier_that_is_the_only_feature_is_kept(read):
+    assert values(read("index,y\n1,5\n2,3\n3,8\n")) == [[1, 5], [2, 3], [3, 8]]
+
+
+@pytest.mark.parametrize(
+    ("code", "cell"),
+    [("-200", "-200"), ("-200", "-200,0"), ("-99.9", "-99,90"), ("none given", "none given")],
+)
+def test_a_code_for_missing_values_is_missing_however_it_is_written(read, code, cell):
+    text = EUROPEAN + f"{cell};1;1\n1;1;{cell}\n"
+    with pytest.raises(
+        ValueError, match="line 5, column 'size': the value is missing; line 6, column 'price'"
+    ):
+        read(text, {"missing": [code]})
+    assert values(read(text, {"missing": ["7777", code]}, drop_incomplete=True)) == VALUES
+
+
+def test_a_code_for_missing_values_applies_to_stored_numbers(read, tmp_path):
+    path = workbook(tmp_path, data=[HEADER.split(","), *VALUES, [-200.0, 1, 1]])
+    assert values(read(path, {"missing": ["-200.0"]}, drop_incomplete=True)) == VALUES
+
+
+def test_every_bad_column_is_reported_at_once_with_options_that_get_past_them_all(read):
+    frame = pd.DataFrame(
+        {
+            "children": ["0", "1", "2", "3+"] * 3,
+            "back alley": ["NA", "NA", "Pave"] * 4,
+            "who, or what": list("abcdefghijkl"),
+            "rare": [1.5] + [""] * 11,
+            "area": ["?", *range(11)],
+            "price": [3, 1] * 6,
+        }
+    )
+    with pytest.raises(ValueError) as refusal:
+        read(frame.to_csv(index=False))
+    faults, options = str(refusal.value).split(". Correct the table, or give ")
+    assert all(repr(name) in faults for name in frame.columns[:-1])
+    assert (
+        options
+        == "--categorical 'children,back alley' --exclude 3,rare --drop-incomplete, to lose 1 of 12 rows"
+    )
+    data = read(
+        frame.to_csv(index=False),
+        categorical=["children,back alley"],
+        exclude=["3,rare"],
+        drop_incomplete=True,
+    )
+    assert [column.levels for column in data.columns] == [("0", "1", "2", "3+"), ("NA", "Pave"), None]
+    assert len(data.y) == 11
+
+
+def test_a_lone_missing_label_is_not_taken_for_a_level(read):
+    with pytest.raises(ValueError, match="or give --drop-incomplete, to lose 1 of 6 rows"):
+        read(GROUPS + "NA,1,1\n")

@@ -1,14 +1,16 @@
 """``convexrelu certify``: how far weights from anywhere are from the optimum."""
 
 from argparse import Namespace
+from dataclasses import asdict
 
+from ...core.network import require_biases
 from ...models.model import Model
 from ...models.scaling import Scaling
 from ...training.certification import certify
 from ..console import as_flags, print_json, print_report
 from ..inputs import MODEL_OPTIONS, fit_keywords, read_data, read_network, table_name
-from ..outputs import check_model_name, check_outputs, save_model
-from ..reports import data_fields, data_rows, problem_row, proof_fields
+from ..outputs import check_model_name, check_outputs, model_of, save_model
+from ..reports import data_fields, data_rows, problem_rows, proof_fields
 
 _FINDINGS = ("verdict", "objective", "balanced_objective", "imbalance", "lower_bound", "gap")
 
@@ -18,6 +20,7 @@ def run(args: Namespace) -> int:
     check_outputs(args)
     source = read_network(args.network)
     model, network = (source, source.network) if isinstance(source, Model) else (None, source)
+    require_biases(network)
     lam = args.lam or (model.lam if model else None)
     if lam is None:
         raise ValueError(f"{args.network} does not say what weight decay it was trained with; give --lam")
@@ -34,7 +37,7 @@ def run(args: Namespace) -> int:
         )
     if model:
         stored = {name: getattr(model.settings, name) for name in MODEL_OPTIONS}
-        keywords = {**stored, "sample_weight": model.sample_weight, **keywords}
+        keywords = {**stored, **keywords}
     if data.sample_weight is not None:
         keywords["sample_weight"] = data.sample_weight
     units = scaling or Scaling.identity(network.n_features)
@@ -43,13 +46,18 @@ def run(args: Namespace) -> int:
     best = judgement.best
     try:
         if args.out:
-            save_model(data.model_of(best, scaling, model.truncation if model else None), args.out)
+            save_model(model_of(best, data, scaling, model.truncation if model else None), args.out)
     finally:  # a full disk must not cost the result too
         if args.json:
             findings = {name: getattr(judgement, name) for name in _FINDINGS}
-            size = {"width": network.width, "lam": lam}
+            size = {"width": network.width, **asdict(best.problem.settings)}
             print_json({**findings, **size, "best": proof_fields(best), **data_fields(data, scaling)})
         else:
-            print_report([*data_rows(table_name(args), data, scaling), problem_row(best.problem.settings)])
+            print_report(
+                [
+                    *data_rows(table_name(args), data, scaling, from_file=True),
+                    *problem_rows(best.problem.settings),
+                ]
+            )
             print(f"\n{as_flags(str(judgement))}")
     return 0 if judgement.verdict == "optimal" else 1

@@ -8,7 +8,7 @@ from ...training.comparison import compare
 from ..console import citing_lines, print_json, print_report
 from ..inputs import fit_keywords, given, read_data, table_name
 from ..outputs import check_outputs, save_figure
-from ..reports import data_fields, data_rows, problem_row, proof_fields, proof_rows
+from ..reports import data_fields, data_rows, problem_rows, proof_fields, proof_rows
 
 _OF_TRAINING = ("optimizers", "widths", "seeds", "steps", "batch_size", "holdout")
 _LEGEND = "Medians over the seeds. Excess is objective / optimum - 1; balanced, after rescaling each neuron."
@@ -40,7 +40,7 @@ def run(args: Namespace) -> int:
             ]
             print_report(
                 [*data_rows(table_name(args), data, scaling), *(held_out if args.holdout else [])],
-                [problem_row(optimum.problem.settings), *proof_rows(optimum)],
+                [*problem_rows(optimum.problem.settings), *proof_rows(optimum)],
             )
             print(
                 f"\n{comparison.summary().to_string(index=False, float_format='{:.3g}'.format)}\n\n{_LEGEND}"

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...core.losses import LOSSES
 from ...core.recovery import Equivalence
 from ...estimators.workflow import ScaledFit, fit_scaled
 from ...models.model import Model
 from ..console import Rows, citing_lines, print_json, print_report
-from ..inputs import fit_keywords, given, read_data, table_name
-from ..outputs import check_model_name, check_outputs, save_figure, save_model
-from ..reports import counted, data_fields, data_rows, problem_row, proof_fields, proof_rows
+from ..inputs import classifies, fit_keywords, given, read_data, table_name
+from ..outputs import check_model_name, check_outputs, model_of, save_figure, save_model
+from ..reports import counted, data_fields, data_rows, problem_rows, proof_fields, proof_rows, truncation_rows
 from ..tables.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 def run(args: Namespace) -> int:
     keywords = fit_keywords(args) | given(args, "lam", "max_norm", "interpolate", "scale")
-    if args.truncate and args.loss == "logistic":
-        raise ValueError("--truncate clips a regression's predictions; leave it out with --loss logistic")
+    if args.truncate and classifies(args):
+        raise ValueError(f"--truncate clips a regression's predictions; leave it out with --loss {args.loss}")
     if args.n_patterns and args.method != "sample":
         raise ValueError("--n-patterns needs --method sample")
     check_outputs(args)
@@ -33,7 +34,7 @@ def run(args: Namespace) -> int:
 
     with citing_lines(data.lines):
         result = fit_scaled(data.X, data.y, sample_weight=data.sample_weight, **keywords)
-    model = data.model_of(result.fit, result.scaling if args.scale else None, args.truncate)
+    model = model_of(result.fit, data, result.scaling if args.scale else None, args.truncate)
     try:
         if args.out:
             save_model(model, args.out)
@@ -59,7 +60,7 @@ def _training_errors(data: Dataset, model: Model) -> dict[str, float]:
 
 
 def _held_out_error(selection: "Selection") -> dict[str, float]:
-    if selection.loss == "logistic":
+    if LOSSES[selection.loss].classifies:
         return {"held_out_log_loss": selection.held_out_error}
     return {"held_out_rmse": math.sqrt(selection.held_out_error)}
 
@@ -83,14 +84,10 @@ def _print_report(name: str, data: Dataset, model: Model, result: ScaledFit) -> 
     errors = [("training", _describe(_training_errors(data, model), data))]
     if selection:
         errors.append(("held out", _describe(_held_out_error(selection), data)))
-    if model.truncation:
-        clipped = (
-            f"predictions are clipped to +-{model.truncation:g}; the objective and any held-out error are not"
-        )
-        errors.append(("truncation", clipped))
+    errors += truncation_rows(model.truncation)
     print_report(
         data_rows(name, data, model.scaling),
-        [problem_row(model.settings), *_selection_rows(selection, model), *proof_rows(fit), *errors],
+        [*problem_rows(model.settings), *_selection_rows(selection, model), *proof_rows(fit), *errors],
         _equivalence_rows(fit.equivalence),
     )
 

@@ -11,7 +11,7 @@ from ...models.files import load
 from ...models.model import Label
 from ..console import printable, say
 from ..inputs import read_data
-from ..tables.cells import NUMBER
+from ..tables.numbers import NUMBER
 
 
 def run(args: Namespace) -> int:
@@ -20,7 +20,7 @@ def run(args: Namespace) -> int:
     for note in data.notes:
         say(f"note: {note}")
     columns: dict[str, np.ndarray]
-    if model.settings.loss == "logistic":
+    if model.settings.classifies:
         classes, chances = model.classes or (-1, 1), model.predict_proba(data.X)
         labels = np.array([_as_cell(label) for label in classes], dtype=object)
         columns = {"prediction": labels[chances.argmax(axis=1)]}

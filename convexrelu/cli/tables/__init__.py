@@ -1,5 +1,5 @@
-"""Tables as people save them.
+"""Tables as people save them. What a file leaves in doubt is refused, with the option that settles it.
 
-`grid` splits a file into cells, `header` and `layout` find the table among them, `roles` picks its
-columns, `cells` and `encoding` turn them into numbers, and `dataset` puts those together.
+`grid` has pandas split a file into cells, `layout` finds the header among them, `table` holds the named
+columns, `numbers` and `columns` give them values, and `dataset` gives each its part.
 """

@@ -1,32 +1,37 @@
-"""A table as arrays, for a new fit or for a fitted model."""
+"""A table as arrays: which column plays which part, in a new fit or for a fitted model."""
 
 import re
+from argparse import Namespace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from ...core.validation import MAX_CELLS, MAX_FEATURES, Floats
-from ...fitting.result import Fit
 from ...models.model import Column, Label, Model
-from ...models.scaling import Scaling
-from .cells import to_numbers
-from .encoding import Reading, quoted, read_feature, read_known_levels, read_levels, read_numbers, usable_rows
-from .layout import Table, name_lines
-from .roles import Roles, assign_roles, find_column, model_features, model_target, select_columns
+from ..console import quoted
+from .columns import levels_of, read_as, read_feature, read_levels, usable_rows
+from .grid import read_grid
+from .table import Table
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|(sum|average|mean):?", re.IGNORECASE)
+_IDENTIFIER = re.compile(  # "price index" and "acid" are measurements, so only the word id may end any name
+    r"(?i:((row|obs|case|record|sample|serial|s[lr]?)[\W_]*)?(id|n[or]\.?|number|index|idx)|row|obs|#"
+    r"|.*[\W_]id|id[\W_].*)|.*[a-z](Id|ID)"
+)
+
+Columns = list[pd.Series]
 
 
 class Dataset(NamedTuple):
     """A table's `kept` rows, in the user's units. For the two `classes`, y is −1 and 1."""
 
     X: Floats
-    y: Floats
     columns: tuple[Column, ...]
-    kept: NDArray[np.bool_]
+    kept: np.ndarray
     lines: list[int]  # where the kept rows are in the file
     notes: tuple[str, ...]
+    y: Floats = np.empty(0)
     target: str | None = None
     classes: tuple[Label, ...] | None = None
     weights: str | None = None
@@ -37,163 +42,161 @@ class Dataset(NamedTuple):
         """y as the table had it."""
         return self.y if self.classes is None else np.array(self.classes, dtype=object)[(self.y > 0) * 1]
 
-    def model_of(self, fit: Fit, scaling: Scaling | None, truncation: float | None) -> Model:
-        """A fit to this data, under the table's names."""
-        return Model.from_fit(
-            fit,
-            scaling=scaling,
-            columns=self.columns,
-            target=self.target,
-            classes=self.classes,
-            truncation=truncation,
+
+def read_dataset(options: Namespace, model: Model | None, *, classify: bool, with_target: bool) -> Dataset:
+    """The table as `model` reads it, with or without the target; or else as the data of a new fit."""
+    grid = read_grid(options)
+    try:
+        table = Table(grid, options)
+        inputs, targets = _for_model(table, model, with_target) if model else _for_fit(table, classify)
+        return _assemble(table, inputs, targets, is_new=model is None)
+    except ValueError as error:  # the table may be on another sheet
+        raise ValueError("; ".join((str(error), *grid.notes))) from error
+
+
+def _for_fit(table: Table, classify: bool) -> tuple[Columns, Columns]:
+    chosen, weights, excluded, forced = map(table.chosen, ("features", "weights", "exclude", "categorical"))
+    free = [k for k in table.names if k not in weights + excluded]
+    target = table.chosen("target") or free[-1:]
+    if twice := set(target) & set(chosen + weights):
+        raise ValueError(f"{table.quote(twice)} cannot be both the target and a feature or the weights")
+    features = [k for k in chosen or free if k not in target + excluded]
+    if not features:
+        advice = "; if its columns were not told apart, give --separator" * bool(table.grid.separator)
+        raise ValueError(
+            f"a fit needs a feature and a target, but it has only [{table.quote(target)}]{advice}"
         )
-
-
-def training_data(table: Table, roles: Roles, *, classify: bool = False) -> Dataset:
-    """The data of a new fit; its levels and classes come from the table."""
-    target, features, weights = assign_roles(table, roles)
-    forced = select_columns(table, roles.categorical, "--categorical")
+    for k in features + target:
+        table.find(table.names[k])  # a model finds its columns by name, so each must have its own
     inputs = [
         read_levels(table, k, literally=True) if k in forced else read_feature(table, k) for k in features
     ]
-    outcome = _read_target(table, target, classify, literally=target in forced)
-    weighting = [read_numbers(table, k) for k in weights]
-    if not roles.keep_totals:
-        _refuse_totals(table, [*inputs, outcome])
-    if not table.has_header and not roles.features and not roles.categorical and len(inputs) > 1:
-        _refuse_row_numbers(inputs[0])
-    kept = usable_rows(table, [*inputs, outcome, *weighting], roles.drop_incomplete)
-    inputs, outcome = [reading.restricted(kept) for reading in inputs], outcome.restricted(kept)
-    inputs, notes = (inputs, []) if roles.features else _without_lone_levels(table, inputs)
-    width = sum(len(reading.levels or [None]) for reading in inputs)
+    outcome = _read_target(table, target[0], classify, target[0] in forced)
+    _refuse_totals(table, [*inputs, outcome])
+    if chosen:
+        return inputs, [outcome]
+    if not (table.has_header or forced or features[0] or levels_of(inputs[0])) and len(inputs) > 1:
+        offsets = inputs[0] - inputs[0].index
+        if len(offsets) > 2 and set(offsets) in ({0}, {1}):
+            raise ValueError("column 1 has no name and counts the rows; give --exclude 1, or --features")
+    reasons = {
+        k: why for k, values in zip(features, inputs, strict=True) if (why := _why_no_feature(table, values))
+    }
+    if len(reasons) < len(inputs):
+        table.notes += [
+            f"left out column {table.names[k]!r}, which {why} (see --features)" for k, why in reasons.items()
+        ]
+        inputs = [values for values in inputs if values.name not in reasons]
+    return inputs, [outcome]
+
+
+def _why_no_feature(table: Table, values: pd.Series) -> str | None:
+    if levels := levels_of(values):
+        return "has the same text in every row" if len(levels) == 1 and not values.hasnans else None
+    named = _IDENTIFIER.fullmatch(table.names[values.name])
+    return "identifies the rows" if named and values.dropna().is_unique and not (values % 1).any() else None
+
+
+def _read_target(table: Table, column: int, classify: bool, literally: bool) -> pd.Series:
+    numbers = table.numbers(column)
+    if not classify and numbers.count():
+        return numbers
+    labels = read_levels(table, column, literally)
+    if not classify and (levels := levels_of(labels)):
+        advice = (
+            "--loss logistic fits two classes, and " * (len(levels) == 2) + "--target names another column"
+        )
+        raise ValueError(
+            f"the target {table.names[column]!r} is not numbers but {quoted(levels, 3)}; {advice}"
+        )
+    classes = [int(k) if k.is_integer() else k for k in np.unique(numbers.dropna()).tolist()]
+    return read_as(table, column, classes) if numbers.count() == labels.count() else labels
+
+
+def _refuse_totals(table: Table, columns: Columns) -> None:
+    """A last row that sums up the others would be fitted as one wild sample."""
+    labelled = any(
+        _TOTAL.fullmatch(cells[-1]) and cells[-1] not in cells[:-1] for cells in table.cells.values()
+    )
+    numbers = [values for values in columns if levels_of(values) is None and abs(values.iloc[-1]) > 1]
+    adds_up = [np.isclose(values[:-1].sum(), values.iloc[-1], rtol=1e-4, atol=0) for values in numbers]
+    if not table.options.keep_totals and (
+        labelled or (len(table.lines) > 4 and adds_up[1:] and all(adds_up))
+    ):
+        line = table.lines[-1]
+        raise ValueError(
+            f"line {line} looks like a row of totals; give --ignore-lines {line}, or --keep-totals"
+        )
+
+
+def _for_model(table: Table, model: Model, with_target: bool) -> tuple[Columns, Columns]:
+    """Columns are found by name, or by order when the model or the table has no names."""
+    wanted = model.columns or [Column(f"column {k + 1}") for k in range(model.network.n_features)]
+    chosen, target, weights = map(table.chosen, ("features", "target", "weights"))
+    features = chosen or [k for column in model.columns or () for k in table.find(column.name)]
+    nameless = not table.has_header or all(re.fullmatch(r"column \d+", column.name) for column in wanted)
+    if not chosen and len(features) < len(wanted) and nameless:
+        features = [k for k in table.names if k not in target + weights]
+        # One column too many is taken for the target, unless it could as well be an identifier.
+        spare = (
+            not model.columns
+            and len(features) > len(wanted)
+            and not any(map(_IDENTIFIER.fullmatch, table.names.values()))
+        )
+        features = features[:-1] if not target and (with_target or spare) else features
+        table.notes.append(f"matched the model's columns by order: {table.quote(features)}")
+    if len(features) != len(wanted):
+        need = quoted([column.name for column in wanted]) if model.columns else f"{len(wanted)} features"
+        raise ValueError(
+            f"the model needs {need}, but the columns are {table.quote(chosen or table.names)}; --features "
+            "names the ones to use, in the model's order"
+        )
+    if with_target and not target:
+        target = table.find(model.target) if model.target and table.has_header else list(table.names)[-1:]
+        if not target or target[0] in features + weights:
+            raise ValueError(
+                f"it has no column for the target {model.target or 'y'!r}; name it with --target"
+            )
+    inputs = [read_as(table, k, column.levels) for k, column in zip(features, wanted, strict=True)]
+    return inputs, [read_as(table, k, model.classes) for k in target]
+
+
+def _assemble(table: Table, inputs: Columns, targets: Columns, is_new: bool) -> Dataset:
+    weights, forced = [table.numbers(k) for k in table.chosen("weights")], table.chosen("categorical")
+    kept = usable_rows(
+        table, inputs + targets + weights, [v.name for v in inputs if is_new and v.name not in forced]
+    )
+    table.note_lines("left out", table.lines[~kept], "--drop-incomplete")
+
+    def restrict(values: pd.Series) -> pd.Series:
+        return values[kept].cat.remove_unused_categories() if is_new and levels_of(values) else values[kept]
+
+    inputs = list(map(restrict, inputs))
+    columns = tuple(Column(table.names[values.name], levels_of(values)) for values in inputs)
+    width = sum(len(column.feature_names) for column in columns)
     if width > MAX_FEATURES or width * kept.sum() > MAX_CELLS:
         raise ValueError(
             f"its columns give {width:,} features, past the limit of {MAX_FEATURES:,} features and "
             f"{MAX_CELLS:,} cells; choose fewer with --features"
         )
-    y, classes = _two_classes(table, outcome) if classify else (outcome.values, None)
-    return Dataset(
-        np.hstack([reading.features() for reading in inputs]),
-        y,
-        tuple(Column(table.names[reading.column], reading.levels) for reading in inputs),
-        kept,
-        table.lines[kept].tolist(),
-        (*_notes(table, kept), *notes),
-        table.names[target],
-        classes,
-        *_weights(table, weighting, kept),
+    X = np.column_stack(
+        [pd.get_dummies(values, dtype=float) if levels_of(values) else values for values in inputs]
     )
-
-
-def model_data(table: Table, roles: Roles, model: Model, *, with_target: bool) -> Dataset:
-    """The table as `model` reads it. Without the target, y is empty."""
-    weights = [] if roles.weights is None else [find_column(table, roles.weights, "--weights")]
-    named_target = [] if roles.target is None else [find_column(table, roles.target, "--target")]
-    features, notes = model_features(table, roles, model, [*named_target, *weights], with_target)
-    levels = [column.levels for column in model.columns] if model.columns else [None] * len(features)
-    inputs = [
-        read_numbers(table, k) if known is None else read_known_levels(table, k, known)
-        for k, known in zip(features, levels, strict=True)
-    ]
-    weighting, outcomes = [read_numbers(table, k) for k in weights], []
-    if with_target:
-        target = named_target[0] if named_target else model_target(table, model, [*features, *weights])
-        outcomes = [_read_known_target(table, target, model)]
-    kept = usable_rows(table, [*inputs, *outcomes, *weighting], roles.drop_incomplete)
-    y = outcomes[0].values[kept] if with_target else np.empty(0)
-    return Dataset(
-        np.hstack([reading.features(kept) for reading in inputs]),
-        y if model.classes is None else 2 * y - 1,
-        tuple(Column(table.names[reading.column], reading.levels) for reading in inputs),
-        kept,
-        table.lines[kept].tolist(),
-        (*_notes(table, kept), *notes),
-        table.names[outcomes[0].column] if with_target else None,
-        model.classes,
-        *_weights(table, weighting, kept),
-    )
-
-
-def _without_lone_levels(table: Table, inputs: list[Reading]) -> tuple[list[Reading], list[str]]:
-    """A column that says the same in every row is a remark, which predictions should not need."""
-    lone = [reading.column for reading in inputs if len(reading.levels or ()) == 1]
-    if len(lone) == len(inputs):
-        return inputs, []
-    notes = [f"left out column {table.names[k]!r}, which has the same text in every row" for k in lone]
-    return [reading for reading in inputs if reading.column not in lone], notes
-
-
-def _read_target(table: Table, column: int, classify: bool, *, literally: bool) -> Reading:
-    if classify:
-        return read_levels(table, column, literally=literally)
-    reading = read_numbers(table, column)
-    if np.isnan(reading.values).all() and (levels := read_levels(table, column).levels):
-        advice = "; --loss logistic fits two classes, and" if len(levels) == 2 else ";"
-        raise ValueError(
-            f"the target {table.names[column]!r} is not numbers but {quoted(levels, 3)}{advice} --target "
-            "names another column"
+    rows = np.isin(np.union1d(table.lines, table.gaps), table.lines[kept])
+    data = Dataset(X, columns, rows, table.lines[kept].tolist(), tuple(table.notes))
+    for values in map(restrict, targets):
+        name, classes = table.names[values.name], levels_of(values)
+        if classes and len(classes) != 2:
+            raise ValueError(
+                f"a classifier needs two classes, but {name!r} has {len(classes):,}: {quoted(classes, 6)}"
+            )
+        data = data._replace(
+            y=np.array(2.0 * values.cat.codes - 1 if classes else values), target=name, classes=classes
         )
-    return reading
-
-
-def _read_known_target(table: Table, column: int, model: Model) -> Reading:
-    if model.classes is None:
-        return read_numbers(table, column)
-    if any(isinstance(label, str | bool) for label in model.classes):
-        return read_known_levels(table, column, list(map(str, model.classes)))
-    values = table.numbers(column)
-    codes = np.select([values == label for label in model.classes], [0.0, 1.0], np.nan)
-    return Reading(column, codes, tuple(map(str, model.classes)))
-
-
-def _two_classes(table: Table, outcome: Reading) -> tuple[Floats, tuple[Label, ...]]:
-    """Signs and the two labels in order; labels that are numbers stay numbers."""
-    labels = np.array(outcome.levels, dtype=object)
-    numbers = to_numbers(labels, table.decimal_of(outcome.column))
-    classes, codes = np.unique(labels if np.isnan(numbers).any() else numbers, return_inverse=True)
-    if len(classes) != 2:
-        raise ValueError(
-            f"--loss logistic needs two classes, but the target {table.names[outcome.column]!r} has "
-            f"{len(classes):,}: {quoted(labels.tolist(), 6)}"
-        )
-    named = (int(k) if isinstance(k, float) and k.is_integer() else k for k in classes.tolist())
-    return 2.0 * codes[outcome.values.astype(int)] - 1, tuple(named)
-
-
-def _weights(
-    table: Table, weighting: list[Reading], kept: NDArray[np.bool_]
-) -> tuple[str | None, Floats | None]:
-    if not weighting:
-        return None, None
-    column, values, _ = weighting[0]
-    for row in np.flatnonzero(kept & (values < 0)).tolist():
-        raise ValueError(f"{table.place(row, column)}: the weight {values[row]:g} is negative")
-    return table.names[column], values[kept]
-
-
-def _refuse_totals(table: Table, readings: list[Reading]) -> None:
-    """A last row that sums up the others would be fitted as one wild sample."""
-    last = table.cells[-1]
-    labelled = any(_TOTAL.fullmatch(cell) and cell not in table.cells[:-1, k] for k, cell in enumerate(last))
-    columns = [values for _, values, levels in readings if levels is None and abs(values[-1]) > 1]
-    adds_up = [np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4, atol=0) for values in columns]
-    if labelled or (len(table.lines) > 4 and len(adds_up) > 1 and all(adds_up)):
-        line = table.lines[-1]
-        raise ValueError(
-            f"line {line} looks like a row of totals; leave it out with --ignore-lines {line}, or fit it "
-            "with --keep-totals"
-        )
-
-
-def _refuse_row_numbers(first: Reading) -> None:
-    values = first.values
-    if first.column == 0 and len(values) > 2 and values[0] in (0, 1) and (np.diff(values) == 1).all():
-        raise ValueError(
-            "column 1 has no name and counts the rows; drop it with --exclude 1, or list it in --features"
-        )
-
-
-def _notes(table: Table, kept: NDArray[np.bool_]) -> tuple[str, ...]:
-    if kept.all():
-        return table.notes
-    return (*table.notes, f"left out {name_lines(table.lines[~kept])} (--drop-incomplete)")
+    for values in map(restrict, weights):
+        if values.min() < 0:
+            raise ValueError(
+                f"{table.place(values.idxmin(), values.name)}: the weight {values.min():g} is negative"
+            )
+        data = data._replace(weights=table.names[values.name], sample_weight=values.to_numpy())
+    return data

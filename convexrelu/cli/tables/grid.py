@@ -1,57 +1,92 @@
-"""From a file to a rectangle of text cells. The only place that opens a table."""
+"""From a file to a rectangle of cells, through pandas. The only place that opens a table."""
 
 import csv
+import gzip
 import io
 import re
 import sys
 import warnings
-from dataclasses import dataclass
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ...core.validation import MAX_CELLS, MAX_ROWS
-from .cells import NUMBER, Cells
+from .numbers import NUMBER
 
-HEAD = 200
-"""How many rows decide the separator and the header."""
-
+HEAD = 200  # how many rows decide the separator and the header
 _SEPARATORS = "\t;|, "  # a tie goes to the first, as the later ones also occur inside cells
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-
-
-@dataclass(frozen=True)
-class Format:
-    """What the user says about a file; None leaves it to be worked out. `header` 0 means there is none."""
-
-    encoding: str = "utf-8"
-    separator: str | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-    header: int | None = None
-    ignore_lines: tuple[range, ...] = ()
+_READERS = {".parquet": pd.read_parquet, ".feather": pd.read_feather, ".dta": pd.read_stata}
+_ENGINES = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".ods": "odfpy"}
+SUFFIXES = (".csv", ".tsv", ".dat", ".gz", *_READERS, *_ENGINES)
 
 
 class Grid(NamedTuple):
-    """Stripped cells, with "" where a row is short."""
-
-    cells: Cells
-    lines: NDArray[np.intp]  # where each row starts in the file, from 1
-    separator: str | None  # None for a workbook
-    lengths: dict[int, int]  # by line, how many cells the first rows had before padding
+    cells: np.ndarray  # stripped text, with "" where a row is short
+    stored: np.ndarray  # the cells that the file stores as numbers; NaN where it has text
+    lines: np.ndarray  # where each row starts in the file, from 1
+    separator: str = ""
+    text: Sequence[str] = ()  # the lines of a text file
+    header: int | None = None  # for a format that has names
     notes: tuple[str, ...] = ()
 
+    def length(self, row: int) -> int:
+        """How many cells the row had before padding."""
+        rows = _split(self.text, self.separator, self.lines[row] - 1) if self.text else iter(self.cells)
+        return len(next(rows, ()))
 
-def read_grid(source: str, form: Format) -> Grid:
-    """Read a path, or standard input for "-"."""
-    data = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
-    if Path(source).suffix.lower() in _WORKBOOKS:
-        return _read_workbook(data, form)
-    return _read_text(_decode(data, form.encoding), form.separator)
+
+def read_grid(options: Namespace) -> Grid:
+    path = Path(options.table.lower())
+    data = sys.stdin.buffer.read() if options.table == "-" else Path(options.table).read_bytes()
+    if path.suffix == ".gz":
+        with _reading(".gz"):
+            data, path = gzip.decompress(data), Path(path.stem)
+    if path.suffix in _READERS:
+        with _reading(path.suffix):
+            frame = _READERS[path.suffix](io.BytesIO(data))
+            frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+        _check_size(*frame.shape)
+        values = frame.astype(object).where(frame.notna(), "")
+        return _from_values(np.vstack(([*map(str, frame.columns)], values)))._replace(header=1)
+    if path.suffix not in _ENGINES:
+        return _from_text(_decode(data, options.encoding), options.separator)
+    with _reading(path.suffix), pd.ExcelFile(io.BytesIO(data)) as book:
+        sheet, sheets = options.sheet or book.sheet_names[0], book.sheet_names
+        frame = book.parse(sheet, header=None, dtype=object, na_filter=False) if sheet in sheets else None
+    choice = f"--sheet takes {', '.join(map(repr, sheets))}"
+    if frame is None:
+        raise ValueError(f"it has no sheet {sheet!r}; {choice}")
+    return _from_values(frame.to_numpy())._replace(
+        notes=(f"read sheet {sheet!r} ({choice})",) * (len(sheets) > 1)
+    )
+
+
+@contextmanager
+def _reading(suffix: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except ImportError as error:
+        raise ValueError(f"for a {suffix} file, pip install -U {_ENGINES.get(suffix, 'pyarrow')}") from error
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise ValueError(f"it cannot be read as a {suffix} file ({' '.join(str(error).split())})") from None
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        raise ValueError(f"it is past the limit of {MAX_ROWS:,} rows and {MAX_CELLS:,} cells; use part of it")
+
+
+def _from_values(values: np.ndarray) -> Grid:
+    stored = np.frompyfunc(lambda value: value if type(value) in (int, float) else np.nan, 1, 1)(values)
+    cells = np.frompyfunc(lambda value: str(value).strip(), 1, 1)(values)
+    return Grid(cells, stored.astype(float), np.arange(1, len(cells) + 1))
 
 
 def _decode(data: bytes, encoding: str) -> str:
@@ -68,95 +103,56 @@ def _decode(data: bytes, encoding: str) -> str:
     return text
 
 
-def _read_text(text: str, separator: str | None) -> Grid:
-    if not text.strip(_SEPARATORS + "\n"):
+def _from_text(text: str, separator: str | None) -> Grid:
+    if not text.strip(_SEPARATORS + "\n").strip():
         raise ValueError("it is empty")
-    separator = separator or _choose_separator(text)
-    if separator == " ":  # a comment sign is not a cell of its own
-        text = re.sub(r"(?m)^#[ \t]+", "#\u00a0", text)
-    lengths = {line: len(row) for line, row in _head(text, separator).items()}
-    width, n_lines = max(lengths.values(), default=1), text.count("\n")
-    if n_lines > MAX_ROWS + HEAD or (n_lines - HEAD) * width > MAX_CELLS:
-        raise ValueError(f"it is past the limit of {MAX_ROWS:,} rows and {MAX_CELLS:,} cells; use part of it")
+    lines = re.sub(r"(?m)^# +", "#\u00a0", text).removesuffix("\n").split("\n")  # a comment sign is no cell
+    separator = separator or _choose_separator(list(islice(filter(str.strip, lines), HEAD)))
+    width = max(map(len, islice(_split(lines, separator), 2 * HEAD)), default=0) or 1
+    _check_size(len(lines) - HEAD, width)
+    # pandas takes the width from the first line, and silently makes row labels of what it did not expect.
+    data = io.BytesIO("\n".join((separator.join(['""'] * width), *lines, "")).encode())
+    literal = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
     try:
-        frame = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=r"\s+" if separator == " " else separator,
-            names=range(width),
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
+        cells = pd.read_csv(data, sep=separator.replace(" ", r"\s+"), header=None, **literal).to_numpy()[1:]
     except pd.errors.ParserError as error:
-        cause = str(error).rpartition("error: ")[2].strip()
-        raise ValueError(
-            f"its rows do not line up ({cause}); check the quotes, or give --separator"
-        ) from None
-    cells = frame.to_numpy()
-    lines = np.arange(1, len(cells) + 1)
-    if len(cells) < n_lines + (not text.endswith("\n")):
-        lines += _extra_lines(cells, separator)
-    return Grid(np.frompyfunc(str.strip, 1, 1)(cells), lines, separator, lengths)
+        cause = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) - 1), str(error).split("error: ")[-1])
+        raise ValueError(f"rows do not line up ({cause.strip()}); check the quotes, or --separator") from None
+    starts = np.arange(1, len(cells) + 1)
+    if len(cells) < len(lines):  # some quoted cells hold line breaks
+        breaks = np.frompyfunc(str.count, 2, 1)(cells, "\n").astype(int)
+        starts[1:] += breaks.sum(axis=1).cumsum()[:-1]
+        for row, column in np.argwhere(breaks):
+            if cells[row, column].count(separator) == breaks[row, column] * (width - 1) > 0:
+                raise ValueError(f"a quote on line {starts[row]} swallows the next rows; close or remove it")
+    cells = np.frompyfunc(str.strip, 1, 1)(cells)
+    return Grid(cells, np.broadcast_to(np.nan, cells.shape), starts, separator, lines)
 
 
-def _head(text: str, separator: str) -> dict[int, list[str]]:
-    """The first rows that are not blank, by the line on which each ends."""
-    lines = (match[0] for match in re.finditer(r".*\n|.+", text))
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip(" \n") for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        return dict(islice(((reader.line_num, row) for row in reader if "".join(row).strip()), HEAD))
-    except csv.Error:  # a cell without end: under this separator, a quote is never closed
-        return {}
+def _split(lines: Sequence[str], separator: str, start: int = 0) -> Iterator[list[str]]:
+    """Rows at their own lengths, which pandas does not tell."""
+    rest = (lines[k].replace("\t", " ") if separator == " " else lines[k] for k in range(start, len(lines)))
+    with suppress(csv.Error):  # a cell without end: under this separator, a quote is never closed
+        yield from csv.reader((line.strip(" ") for line in rest), delimiter=separator, skipinitialspace=True)
 
 
-def _choose_separator(text: str) -> str:
+def _choose_separator(head: list[str]) -> str:
     """Of the separators that split most rows, the one that leaves the largest share of numbers."""
 
     def merit(separator: str) -> float:
-        rows = list(_head(text, separator).values())
+        rows = [row for row in _split(head, separator) if "".join(row).strip()]
         rows = rows[len(rows) // 2 :]  # clear of any title
         if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
             return -1
-        cells = [cell.strip() for row in rows for cell in row if cell.strip()]
-        share = sum(bool(NUMBER.fullmatch(cell)) for cell in cells) / len(cells)
-        return share if share or separator != " " else -1  # spaces between words alone split nothing
+        share = np.mean(
+            [bool(NUMBER.fullmatch(cell.strip())) for row in rows for cell in row if cell.strip()]
+        )
+        return float(share) if share or separator != " " else -1  # spaces between words alone split nothing
 
-    first, *others = text.strip().split("\n", HEAD)[:HEAD]
-    if others and "," not in first and all(NUMBER.fullmatch(line) and " " not in line for line in others):
+    if (
+        head[1:]
+        and "," not in head[0]
+        and all(NUMBER.fullmatch(line) and " " not in line for line in head[1:])
+    ):
         return "\t"  # one name over one column, whose commas are decimal marks
     return max(_SEPARATORS, key=merit)
-
-
-def _extra_lines(cells: Cells, separator: str) -> NDArray[np.intp]:
-    """How many line breaks lie inside quoted cells above each row."""
-    breaks = np.vectorize(str.count, otypes=[np.intp])(cells, "\n")
-    above = np.cumsum(breaks.sum(axis=1)) - breaks.sum(axis=1)
-    for row, column in np.argwhere(breaks):
-        if cells[row, column].count(separator) == breaks[row, column] * (cells.shape[1] - 1) > 0:
-            raise ValueError(
-                f"a quote on line {row + 1 + above[row]} swallows the next rows; close or remove it"
-            )
-    return above
-
-
-def _read_workbook(data: bytes, form: Format) -> Grid:
-    try:
-        with warnings.catch_warnings(action="ignore"), pd.ExcelFile(io.BytesIO(data)) as book:
-            names = list(map(str, book.sheet_names))
-            sheet = form.sheet or names[0]
-            frame = book.parse(sheet, header=None, dtype=object, na_filter=False) if sheet in names else None
-    except Exception as error:  # each engine has its own errors for a damaged file
-        raise ValueError(f"it cannot be read as a workbook ({error}); save it as .xlsx or CSV") from None
-    if frame is None:
-        raise ValueError(f"it has no sheet {sheet!r}; --sheet takes {', '.join(map(repr, names))}")
-
-    def as_text(value: object) -> str:
-        return (
-            str(value).replace(".", form.decimal or ".") if isinstance(value, float) else str(value).strip()
-        )
-
-    notes = (f"read sheet {sheet!r}, one of {len(names)} (--sheet chooses)",) if len(names) > 1 else ()
-    return Grid(np.frompyfunc(as_text, 1, 1)(frame.to_numpy()), np.arange(1, len(frame) + 1), None, {}, notes)

@@ -1,186 +1,87 @@
-"""The table inside a grid: its names and rows, without titles, blank rows or row numbers."""
+"""Where the table is in a grid: which row names its columns, and what they are called."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from ...core.validation import Floats
-from .cells import TWO_READINGS, Cells, decimal_mark, tidy, to_numbers
-from .grid import HEAD, Format, Grid, read_grid
-from .header import find_header
+from ...models.levels import tidy
+from .grid import Grid
+from .numbers import MISSING, NUMBER
 
+_COMMENT = re.compile(r"#(\s|$)|sep=")
 _ROW_LABELS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|row\.?names")
 
 
-@dataclass(frozen=True)
-class Table:
-    """Named columns of text. `notes` tell the user whatever was left out."""
+def find_header(head: np.ndarray, lines: np.ndarray) -> tuple[int, bool]:
+    """Which of the non-blank rows `head` starts the table, and whether it is a header."""
+    filled, number = head != "", np.vectorize(lambda cell: bool(NUMBER.fullmatch(cell)))(head)
+    word, comment = ~number & ~np.isin(head, MISSING), np.array([bool(_COMMENT.match(c)) for c in head[:, 0]])
+    low = slice(len(head) // 2, None)  # clear of any title, so it shows what a row of data looks like
+    used = filled[low].any(axis=0)
+    numeric = number[low].any(axis=0) & (number[low].sum(axis=0) >= word[low].sum(axis=0))
+    sizes = filled[:, used].sum(axis=1)
+    wide = (sizes >= min(2, used.sum())) | (~filled[:, 0] & (sizes > 0))
+    if not numeric.any():
+        first = int(np.argmax(wide & ~comment))
+        return first, not (head[first + 1 :] == head[first])[:, filled[first]].any()
 
-    names: tuple[str, ...]
-    positions: tuple[int, ...]  # each column's number in the file, from 1
-    cells: Cells
-    lines: NDArray[np.intp]
-    has_header: bool
-    separator: str | None
-    decimal: str | None
-    notes: tuple[str, ...]
+    has_number, has_word = number[:, numeric].any(axis=1), word[:, numeric].any(axis=1)
+    above = ~np.logical_or.accumulate(has_number & ~has_word & ~comment & (2 * sizes > used.sum()))
+    names = above & wide & has_word & ~has_number & ((filled == used).all(axis=1) | ~comment)
+    if names.any():
+        first = int(np.flatnonzero(names)[-1])
+        rivals = names & ~comment & (sizes >= sizes[first]) & (filled.sum(axis=1) <= used.sum())
+        if (line := lines[first]) - 1 in lines[rivals]:
+            raise ValueError(
+                f"lines {line - 1} and {line} could each be the header; give --header {line}, or "
+                f"--ignore-lines {line} if that line holds units or notes"
+            )
+        return first, True
 
-    def find(self, name: str) -> int | None:
-        """The column of that name; failing that, of that name in another letter case."""
-        name = tidy(name)
-        alike = self._by_folded_name.get(name.casefold(), [])
-        found = [column for column in alike if self.names[column] == name] or alike
-        if len(found) > 1:
-            raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
-        return found[0] if found else None
-
-    @cached_property
-    def _by_folded_name(self) -> dict[str, list[int]]:
-        index: dict[str, list[int]] = {}
-        for column, name in enumerate(self.names):
-            index.setdefault(name.casefold(), []).append(column)
-        return index
-
-    def place(self, row: int, column: int) -> str:
-        return f"line {self.lines[row]}, column {self.names[column]!r}"
-
-    def numbers(self, column: int) -> Floats:
-        """The column's values; NaN where a cell holds no finite number."""
-        return to_numbers(self.cells[:, column], self.decimal_of(column))
-
-    def decimal_of(self, column: int) -> str:
-        return self.decimal or decimal_mark(self.cells[:, column]) or self._undecided_mark(column)
-
-    def _undecided_mark(self, column: int) -> str:
-        """For a column that does not show its decimal mark: the one that the other columns show."""
-        cells = self.cells[:, column]
-        text = "".join(cells)
-        if "," not in text and "." not in text:
-            return "."
-        doubtful = next((row for row, cell in enumerate(cells) if TWO_READINGS.fullmatch(cell)), None)
-        if doubtful is None:
-            return "."
-        if len(self._marks) == 1:
-            return next(iter(self._marks))
-        if not self._marks and "," not in text and self.separator != ";":
-            return "."
-        raise ValueError(
-            f"{self.place(doubtful, column)}: the mark in {cells[doubtful]!r} could set off decimals or "
-            "thousands; name the decimal mark with --decimal . or --decimal ,"
-        )
-
-    @cached_property
-    def _marks(self) -> set[str]:
-        return {mark for cells in self.cells.T if (mark := decimal_mark(cells))}
+    first = int(np.argmax((has_number | (wide & ~has_word)) & ~comment))
+    top, line = head[first], lines[first]
+    run = top[number[first] & numeric].tolist()
+    start = int(run[0]) if run and re.fullmatch(r"0|(19|20)\d\d", run[0]) else None  # pandas' names, or years
+    counts_up = start is not None and run == [str(start + k) for k in range(len(run))]
+    if counts_up and used[0] and not top[0]:  # over a column of row labels
+        return first, True
+    texts = (pd.Series(cells).value_counts(sort=False) for cells in head[first:, used & ~numeric].T)
+    tops_levels = any(counts.iloc[0] == 1 < counts.iloc[1:].min() for counts in texts)
+    if has_word[first] or tops_levels or (counts_up and len(run) > 1):
+        shown = ", ".join(map(repr, top[:6]))
+        raise ValueError(f"line {line} ({shown}) could be names or data; give --header {line} or --no-header")
+    return first, False
 
 
-def read_table(source: str, form: Format) -> Table:
-    grid = read_grid(source, form)
-    blank = (grid.cells == "").all(axis=1)
-    ignored = np.zeros(len(blank), dtype=bool)
-    for span in form.ignore_lines:
-        ignored |= (grid.lines >= span.start) & (grid.lines < span.stop)
-    rows = np.flatnonzero(~blank & ~ignored)
-    if len(rows) and grid.cells[rows[-1], 0] == "```":
-        rows = rows[:-1]
-    if not len(rows):
-        raise ValueError("it has no rows of data")
-    header, start = _header_and_start(grid, rows, form.header)
-    body = rows[start:]
-    if not len(body):
-        raise ValueError("it has a header but no rows of data")
-
-    names, columns, column_notes = _name_columns(grid, None if header is None else rows[header], body)
-    skipped = {
-        "above the table": rows[: start if header is None else header],
-        "blank": body[0] + np.flatnonzero(blank[body[0] : body[-1]]),
-        "--ignore-lines": np.flatnonzero(ignored),
-    }
-    notes = [f"skipped {name_lines(grid.lines[at])} ({why})" for why, at in skipped.items() if len(at)]
-    return Table(
-        names,
-        tuple(k + 1 for k in columns),
-        grid.cells[body[:, None], columns],
-        grid.lines[body],
-        header is not None,
-        grid.separator,
-        form.decimal or (None if grid.separator else "."),
-        (*grid.notes, *notes, *column_notes),
-    )
-
-
-def name_lines(lines: Sequence[int] | NDArray[np.intp]) -> str:
-    shown = ", ".join(map(str, lines[:8]))
-    return f"line{'s' * (len(lines) > 1)} {shown}" + (
-        f" and {len(lines) - 8:,} more" if len(lines) > 8 else ""
-    )
-
-
-def _header_and_start(grid: Grid, rows: NDArray[np.intp], line: int | None) -> tuple[int | None, int]:
-    if line is None:
-        return find_header(grid.cells[rows[:HEAD]], grid.lines[rows[:HEAD]])
-    if line == 0:
-        return None, 0
-    found = np.flatnonzero(grid.lines[rows] == line)
-    if not len(found):
-        raise ValueError(f"--header {line} names a line that is blank, ignored or past the end")
-    return int(found[0]), int(found[0]) + 1
-
-
-def _name_columns(
-    grid: Grid, header: int | None, body: NDArray[np.intp]
-) -> tuple[tuple[str, ...], list[int], list[str]]:
-    """The names and positions of the columns that hold data, and notes on the others."""
+def name_columns(grid: Grid, header: int | None, body: np.ndarray) -> tuple[dict[int, str], list[int]]:
+    """The name of each column that holds data, by position; and the columns that label the rows."""
     filled = (grid.cells != "")[body]
-    if grid.separator == " ":
-        _check_even(filled.sum(axis=1), grid.lines[body])
-    used = filled.any(axis=0)
+    used, counts = filled.any(axis=0), filled.sum(axis=1)
+    usual, length = np.bincount(counts).argmax(), 0 if header is None else grid.length(header)
+    uneven = ([header] if header is not None and length > usual else []) + body[counts != usual][:1].tolist()
+    if grid.separator == " " and uneven:  # spaces cannot mark an empty cell, so no value has a sure place
+        raise ValueError(
+            f"{'the header on ' * int(uneven[0] == header)}line {grid.lines[uneven[0]]} has "
+            f"{grid.length(uneven[0])} cells between spaces, and most rows have {usual}; quote text with "
+            "spaces and write NA for a missing cell, or give --separator or --ignore-lines"
+        )
     if header is None:
-        columns = np.flatnonzero(used).tolist()
-        return tuple(f"column {k + 1}" for k in columns), columns, ["no header: columns are named by number"]
-
+        return {k: f"column {k + 1}" for k in np.flatnonzero(used).tolist()}, []
     names = [re.sub(r"^'(.*)'$", r"\1", tidy(name)) for name in grid.cells[header]]
     names[0] = re.sub(r"^#( |$)", "", names[0])
-    length = grid.lengths.get(grid.lines[header], len(names))
     if used[length:].any():
-        if (
-            used[length + 1 :].any()
-            or not filled[:, length].all()
-            or not _are_row_labels(grid.cells[body, 0])
-        ):
-            line = grid.lines[body[filled[:, length:].any(axis=1).argmax()]]
+        # R's write.table gives no cell in the header to its row names: distinct words, or rising counts.
+        first = pd.Series(grid.cells[body, 0])
+        rising = first.str.isdecimal().all() and first.astype(float).is_monotonic_increasing
+        labelled = first.is_unique and (rising or not any(map(NUMBER.fullmatch, first)))
+        if used[length + 1 :].any() or not filled[:, length].all() or not labelled:
             raise ValueError(
-                f"line {line} has more cells than the {length} names on line {grid.lines[header]}; "
-                "quote cells that hold the separator, or give --separator, --header or --ignore-lines"
+                f"line {grid.lines[body[filled[:, length:].any(axis=1).argmax()]]} has more cells than the "
+                f"{length} names on line {grid.lines[header]}; quote cells that hold the separator, or give "
+                "--separator, --header or --ignore-lines"
             )
-        names = ["", *names[:-1]]  # R's write.table gives its row names no cell in the header
-
+        names = ["", *names[:-1]]
     columns = [k for k, name in enumerate(names) if name or used[k]]
     labels = [k for k in columns if _ROW_LABELS.fullmatch(names[k]) or (k == columns[0] and not names[k])]
-    columns = [k for k in columns if k not in labels]
-    if not columns:
-        raise ValueError("it has row labels but no other column")
-    notes = [f"left out column {k + 1}, which labels the rows" for k in labels]
-    return tuple(names[k] or f"column {k + 1}" for k in columns), columns, notes
-
-
-def _are_row_labels(cells: Cells) -> bool:
-    """Distinct names, or whole numbers that count up from a first row, maybe with gaps."""
-    values = to_numbers(cells, ".")
-    if np.isnan(values).all():
-        return len(set(cells)) == len(cells)
-    return "".join(cells).isdigit() and bool((np.diff(values) > 0).all())
-
-
-def _check_even(counts: NDArray[np.intp], lines: NDArray[np.intp]) -> None:
-    """Spaces cannot mark an empty cell, so in an uneven row nobody knows which value is which."""
-    usual = np.bincount(counts).argmax()
-    for row in np.flatnonzero(counts != usual)[:1]:
-        raise ValueError(
-            f"line {lines[row]} has {counts[row]} cells between spaces, and most have {usual}; write NA "
-            f"for a missing cell and quote text with spaces, or give --separator or --ignore-lines"
-        )
+    return {k: names[k] or f"column {k + 1}" for k in columns if k not in labels}, labels
