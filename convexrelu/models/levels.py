@@ -22,16 +22,21 @@ def as_level(text: str) -> str:
     return whole[1] if whole else tidy(text)
 
 
+def loosely(level: str) -> str:
+    """The same for levels that differ only in letter case, character width or a closing stop."""
+    return unicodedata.normalize("NFKC", level).casefold().rstrip(".,;") or level
+
+
 def match_levels(cells: Iterable[Any], levels: Sequence[Any]) -> NDArray[np.intp]:
     """Each cell's position in `levels`; −1 where it is none of them, or could be several.
 
-    Text matches as written, or else in any spacing and letter case. A number matches by its value, since
+    Text matches as written, or else `loosely`, in any spacing. A number matches by its value, since
     pandas has turned "01" and "1.50" into numbers, as it has "TRUE" into True.
     """
     written = {str(level): k for k, level in enumerate(levels)}
     alike: dict[Any, list[int]] = {}
     for text, k in written.items():
-        alike.setdefault(as_level(text).casefold(), []).append(k)
+        alike.setdefault(loosely(as_level(text)), []).append(k)
         with contextlib.suppress(ValueError):
             alike.setdefault(int(text) if text.isdecimal() else float(text), []).append(k)
 
@@ -41,7 +46,7 @@ def match_levels(cells: Iterable[Any], levels: Sequence[Any]) -> NDArray[np.intp
             found = alike.get(cell, [])
         else:
             text = str(cell) if str(cell) in written else as_level(str(cell))
-            found = [written[text]] if text in written else alike.get(text.casefold(), [])
+            found = [written[text]] if text in written else alike.get(loosely(text), [])
         return found[0] if len(found) == 1 else -1
 
     return np.fromiter(map(position, cells), np.intp)

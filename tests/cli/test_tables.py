@@ -224,6 +224,9 @@ def test_an_unusable_cell_is_placed_and_dropped_only_on_request(read, cell, line
         (GROUPS.replace("red", "5%").replace("blue", "10%"), "plain numbers"),
         (GROUPS.replace("red", "2020-01-05").replace("blue", "2021-03-04"), "dates"),
         (GROUPS.replace("red,3", "Red,3"), "both 'Red' and 'red'"),
+        (GROUPS.replace("red,3", "red.,3"), "both 'red' and 'red.'"),
+        (GROUPS.replace("red,3", "ｒｅｄ,3"), "both 'red' and 'ｒｅｄ'"),
+        ("x,y,id\n1,2,1\n4,5,2\n2,2,3\n", "'id', identifies the rows; give --target"),
     ],
 )
 def test_what_would_be_misread_is_refused_with_its_place(read, text, message):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...models.levels import as_level, match_levels
+from ...models.levels import as_level, loosely, match_levels
 from ..console import listed, quoted
 from .numbers import MISSING, NUMBER
 from .table import Table
@@ -21,7 +21,7 @@ _QUANTITY = re.compile(
 
 
 def levels_of(values: pd.Series) -> tuple[Any, ...] | None:
-    return tuple(values.cat.categories.tolist()) if values.dtype == "category" else None
+    return tuple(values.cat.categories.tolist()) if values.dtype.name == "category" else None
 
 
 def read_as(table: Table, column: int, levels: Sequence[Any] | None) -> pd.Series:
@@ -45,18 +45,19 @@ def read_levels(table: Table, column: int, literally: bool) -> pd.Series:
 def read_feature(table: Table, column: int) -> pd.Series:
     """As numbers when at least half of the values are, and otherwise as levels."""
     numbers = table.numbers(column)
-    words = np.isin(table.cells[column][numbers.isna()], MISSING, invert=True).sum()
-    return numbers if numbers.count() >= words else read_levels(table, column, literally=False)
+    unread = table.cells[column][np.isnan(numbers.to_numpy())]
+    words = sum(cell not in MISSING for cell in unread)
+    return numbers if len(numbers) - len(unread) >= words else read_levels(table, column, literally=False)
 
 
-def usable_rows(table: Table, columns: list[pd.Series], guessed: list[int]) -> np.ndarray:
+def usable_rows(table: Table, columns: list[pd.Series], guessed: set[int]) -> np.ndarray:
     """The rows in which every cell was read. `guessed` are the features that could be read another way."""
-    kept = ~np.any([values.isna() for values in columns], axis=0)
+    kept = ~np.any([pd.isna(values.array) for values in columns], axis=0)
     faults: list[str] = []
     options: dict[str, list[str]] = {"--categorical": [], "--exclude": []}
     lost = np.zeros(len(kept), dtype=bool)
     for values in columns:
-        name, holes = table.names[values.name], values.isna().to_numpy()
+        name, holes = table.names[values.name], pd.isna(values.array)
         doubt = values.name in guessed and _doubt(table, values)
         if not doubt and (not holes.any() or (table.options.drop_incomplete and kept.any())):
             continue
@@ -94,13 +95,13 @@ def _may_be_level(table: Table, values: pd.Series) -> bool:
 
 def _doubt(table: Table, values: pd.Series) -> str | None:
     levels = levels_of(values) or ()
-    spellings = {level.casefold(): level for level in levels}
+    spellings = {loosely(level): level for level in levels}
     if 2 * sum(bool(_QUANTITY.fullmatch(level)) for level in levels) > len(levels):
         doubt = "holds dates, times or amounts, which must be written as plain numbers"
     elif len(levels) > min(MAX_LEVELS, max(2, 0.75 * len(values))):
         doubt = f"has {len(levels):,} different texts in {len(values):,} rows, as names do"
-    elif twin := next((level for level in levels if spellings[level.casefold()] != level), None):
-        doubt = f"has both {twin!r} and {spellings[twin.casefold()]!r}, which may be one level"
+    elif twin := next((level for level in levels if spellings[loosely(level)] != level), None):
+        doubt = f"has both {twin!r} and {spellings[loosely(twin)]!r}, which may be one level"
     else:
         return None
     row = (table.numbers(values.name).isna() & values.notna()).argmax()

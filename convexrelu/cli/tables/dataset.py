@@ -16,8 +16,8 @@ from .table import Table
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 _IDENTIFIER = re.compile(  # "price index" and "acid" are measurements, so only the word id may end any name
-    r"(?i:((row|obs|case|record|sample|serial|s[lr]?)[\W_]*)?(id|n[or]\.?|number|index|idx)|row|obs|#"
-    r"|.*[\W_]id|id[\W_].*)|.*[a-z](Id|ID)"
+    r"(?i:(row|obs|case|record|sample|serial|s[lr]?)[\W_]*(id|n[or]\.?|number|index)"
+    r"|id|n[or]\.?|index|idx|row|obs|#|.*[\W_]id|id[\W_].*)|.*[a-z](Id|ID)"
 )
 
 Columns = list[pd.Series]
@@ -72,6 +72,8 @@ def _for_fit(table: Table, classify: bool) -> tuple[Columns, Columns]:
         read_levels(table, k, literally=True) if k in forced else read_feature(table, k) for k in features
     ]
     outcome = _read_target(table, target[0], classify, target[0] in forced)
+    if not (classify or table.options.target) and _why_no_feature(table, outcome):
+        raise ValueError(f"the last column, {table.quote(target)}, identifies the rows; give --target")
     _refuse_totals(table, [*inputs, outcome])
     if chosen:
         return inputs, [outcome]
@@ -118,8 +120,8 @@ def _refuse_totals(table: Table, columns: Columns) -> None:
     labelled = any(
         _TOTAL.fullmatch(cells[-1]) and cells[-1] not in cells[:-1] for cells in table.cells.values()
     )
-    numbers = [values for values in columns if levels_of(values) is None and abs(values.iloc[-1]) > 1]
-    adds_up = [np.isclose(values[:-1].sum(), values.iloc[-1], rtol=1e-4, atol=0) for values in numbers]
+    numbers = [values.to_numpy() for values in columns if levels_of(values) is None]
+    adds_up = [abs(np.nansum(each[:-1]) / each[-1] - 1) <= 1e-4 for each in numbers if abs(each[-1]) > 1]
     if not table.options.keep_totals and (
         labelled or (len(table.lines) > 4 and adds_up[1:] and all(adds_up))
     ):
@@ -146,7 +148,8 @@ def _for_model(table: Table, model: Model, with_target: bool) -> tuple[Columns, 
         features = features[:-1] if not target and (with_target or spare) else features
         table.notes.append(f"matched the model's columns by order: {table.quote(features)}")
     if len(features) != len(wanted):
-        need = quoted([column.name for column in wanted]) if model.columns else f"{len(wanted)} features"
+        absent = [column.name for column in model.columns or () if not chosen and not table.find(column.name)]
+        need = quoted(absent) if absent else f"{len(wanted)} features"
         raise ValueError(
             f"the model needs {need}, but the columns are {table.quote(chosen or table.names)}; --features "
             "names the ones to use, in the model's order"
@@ -164,12 +167,13 @@ def _for_model(table: Table, model: Model, with_target: bool) -> tuple[Columns, 
 def _assemble(table: Table, inputs: Columns, targets: Columns, is_new: bool) -> Dataset:
     weights, forced = [table.numbers(k) for k in table.chosen("weights")], table.chosen("categorical")
     kept = usable_rows(
-        table, inputs + targets + weights, [v.name for v in inputs if is_new and v.name not in forced]
+        table, inputs + targets + weights, {v.name for v in inputs if is_new and v.name not in forced}
     )
     table.note_lines("left out", table.lines[~kept], "--drop-incomplete")
 
     def restrict(values: pd.Series) -> pd.Series:
-        return values[kept].cat.remove_unused_categories() if is_new and levels_of(values) else values[kept]
+        values = values if kept.all() else values[kept]
+        return values.cat.remove_unused_categories() if is_new and levels_of(values) else values
 
     inputs = list(map(restrict, inputs))
     columns = tuple(Column(table.names[values.name], levels_of(values)) for values in inputs)

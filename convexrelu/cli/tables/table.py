@@ -21,7 +21,7 @@ class Table:
         blank, ignored = (grid.cells == "").all(axis=1), np.zeros(len(grid.lines), dtype=bool)
         for span in options.ignore_lines or ():
             ignored |= (grid.lines >= span.start) & (grid.lines < span.stop)
-        rows = np.flatnonzero(~blank & ~ignored & (grid.cells[:, 0] != "```"))
+        rows = np.flatnonzero(~blank & ~ignored & ~np.isin(grid.cells[:, 0], ("```", "```csv")))
         line = grid.header or options.header  # 0 for no header, and None for not known
         if line and line not in grid.lines[rows]:
             raise ValueError(f"--header {line} names a line that is blank, ignored or past the end")
@@ -92,7 +92,7 @@ class Table:
         """The column's values; NaN where a cell holds no finite number."""
         values, cells = self.grid.stored[self._body, column], self.cells[column]
         values[np.isnan(values)] = to_numbers(self._text(column), mark or self._settle_mark(column))
-        return pd.Series(values, name=column).where(np.isfinite(values) & (cells != ""))
+        return pd.Series(np.where(np.isfinite(values) & (cells != ""), values, np.nan), name=column)
 
     def _text(self, column: int) -> np.ndarray:
         return self.cells[column][np.isnan(self.grid.stored[self._body, column])]
