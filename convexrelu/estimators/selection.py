@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import ArrayLike
 
 from ..core.network import Network
@@ -109,7 +109,7 @@ def cross_validate(
         grid = _default_lams(problem, scale, of_problem | {"seed": options.seed}, deadline)
     else:
         grid = _given_lams(lams)
-    with Parallel(options.n_jobs, prefer="threads", batch_size=1, pre_dispatch="n_jobs") as parallel:
+    with Parallel(options.n_jobs, prefer="threads") as parallel:
         if options.time_limit is not None:
             with paused_clock():  # worker processes start, and import this package
                 parallel(delayed(_start_worker)() for _ in splits)
@@ -205,7 +205,7 @@ class _Search:
     began: float = field(default_factory=clock)
 
     def with_learned_scales(self, curve: _Curve) -> _Curve:
-        """Rescale for as long as the held-out error falls; then try without the small columns."""
+        """Rescale for as long as the held-out error falls; then drop the columns of small scale."""
         for _ in range(_RESCALINGS):
             rescaled = self.follow_path(curve.next_scales(), curve.best.lam)
             if not rescaled.beats(curve, _CLEAR_GAIN):
@@ -230,14 +230,13 @@ class _Search:
                 is_first = scales is None and not curve.points
                 starts = [each.network for each in curve.points[-1].fits] if curve.points else None
                 fits = self._fit_folds(folds, lam, starts, is_first)
-                if (
-                    len(fits) < len(self.splits) and not is_first
-                ):  # its error would not compare with the others
+                is_whole = len(fits) == len(self.splits)  # or its error would not compare with the others
+                if not (is_whole or is_first):
                     break
                 curve.points.append(self._point(folds[: len(fits)], lam, fits))
                 curve.complete = self.may_stop_early and curve.is_complete(earlier_lam)
                 self._report(curve)
-                if curve.complete:
+                if curve.complete or not is_whole:
                     break
         except KeyboardInterrupt:
             if scales is None and not curve.points:
@@ -255,12 +254,16 @@ class _Search:
     def _fit_folds(
         self, folds: list[Fold], lam: float, starts: list[Network] | None, at_least_one: bool
     ) -> list[FoldFit]:
-        keywords = self._fold_keywords()
-        tasks = (
-            delayed(run_on_worker)(_fit_fold, folds[k], lam, starts and starts[k], keywords)
-            for k in self._in_time(len(folds), at_least_one)
-        )
-        return collect(self.parallel(tasks))
+        """The fits that begin in time. The clock is read between rounds, when it leaves out compilation."""
+        keywords, fits = self._fold_keywords(), []
+        tasks = [
+            delayed(run_on_worker)(_fit_fold, fold, lam, starts and starts[k], keywords)
+            for k, fold in enumerate(folds)
+        ]
+        size = len(self.splits) if self.options.time_limit is None else effective_n_jobs(self.parallel.n_jobs)
+        for k in self._in_time(math.ceil(len(tasks) / size), at_least_one):
+            fits += collect(self.parallel(tasks[k * size : (k + 1) * size]))
+        return fits
 
     def _point(self, folds: list[Fold], lam: float, fits: list[FoldFit]) -> _Point:
         shares = np.array([self.problem.weights[fold.test].sum() for fold in folds])

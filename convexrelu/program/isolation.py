@@ -32,6 +32,7 @@ def call_isolated(function: Callable[..., Any], args: tuple[Any, ...], time_limi
             return None
         finally:
             child.kill()
+            child.wait()
     if child.returncode > 0:
         raise RuntimeError(f"the process that ran {function.__name__} failed; its error is above")
     return pickle.loads(answer) if child.returncode == 0 else None

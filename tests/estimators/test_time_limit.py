@@ -73,6 +73,5 @@ def test_a_worker_process_compiles_off_the_clock(monkeypatch):
         )
 
     monkeypatch.setattr(selection, "run_on_worker", elsewhere)
-    split = [(np.arange(20), np.arange(20, 30))]
-    chosen = cr.cross_validate(X, Y, cv=split, lams=[0.1, 0.01, 0.001], learn_scales=False, time_limit=10)
-    assert (len(chosen.lams), time.now, clock.clock()) == (3, 300, 0)
+    chosen = cr.cross_validate(X, Y, cv=3, lams=[0.1, 0.01, 0.001], learn_scales=False, time_limit=10)
+    assert (len(chosen.lams), chosen.n_folds, time.now, clock.clock()) == (3, 3, 900, 0)

@@ -61,7 +61,7 @@ def test_an_isolated_call_is_ended_by_its_limit_and_by_ctrl_c(monkeypatch):
     monkeypatch.setattr(subprocess.Popen, "communicate", interrupt)
     with pytest.raises(KeyboardInterrupt):
         call_isolated(signal.pause, (), None)
-    assert children[0].wait() == -signal.SIGKILL
+    assert children[0].returncode == -signal.SIGKILL
 
 
 def test_an_error_in_an_isolated_call_is_not_taken_for_a_time_limit(capfd):
