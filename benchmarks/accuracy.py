@@ -75,7 +75,7 @@ def held_out_error(model, X, y, n_folds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="*", default=DEFAULT_TABLES, help=", ".join(tables.NAMES))
+    parser.add_argument("tables", nargs="*", default=DEFAULT_TABLES, help=", ".join(tables.NARROW))
     parser.add_argument("--folds", type=int, default=4)
     arguments = parser.parse_args()
     names = list(contestants(1))

@@ -33,7 +33,7 @@ def certified(*arguments, **options):
 
 def real_tables():
     header("Table", "Size", "λ", "Width", "No proof, s", "Certified, s", "20-point path / its slowest fit")
-    for name in tables.NAMES:
+    for name in tables.NARROW:
         (X, y), lam = tables.scaled(name), usual_lam(name)
         quick, result = best_time(partial(cr.fit, X, y, lam, prove=False), 0.3)
         proven = "" if name in UNPROVABLE else best_time(partial(certified, X, y, lam), 0.3)[0]
@@ -44,7 +44,7 @@ def real_tables():
 
 def variants():
     header("Certified time / the default model's", *VARIANTS)
-    for name in tables.NAMES:
+    for name in tables.NARROW:
         (X, y), lam = tables.scaled(name), usual_lam(name)
         if X.shape[1] <= 4:
             default, ratios = best_time(partial(certified, X, y, lam), 0.3)[0], []

@@ -41,7 +41,7 @@ def race(name: str, steps: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=tables.NAMES, metavar="TABLE")
+    parser.add_argument("names", nargs="*", default=tables.NARROW, metavar="TABLE")
     parser.add_argument("--steps", type=int, default=3000, help="gradient evaluations per run")
     arguments = parser.parse_args()
     print("| Table | Size | λ | Best rival | Its objective | Above ours | Its seconds | Ours | Ratio |")

@@ -1,6 +1,7 @@
 from .core.network import Network as Network
 from .core.problem import Problem as Problem
 from .core.problem import Settings as Settings
+from .core.status import Status as Status
 from .estimators.classifier import ConvexReLUClassifier as ConvexReLUClassifier
 from .estimators.plots import plot_fit as plot_fit
 from .estimators.plots import plot_history as plot_history
@@ -10,8 +11,8 @@ from .estimators.regressor import ConvexReLURegressorCV as ConvexReLURegressorCV
 from .estimators.selection import PathEndWarning as PathEndWarning
 from .estimators.selection import Selection as Selection
 from .estimators.selection import cross_validate as cross_validate
+from .fitting.result import ContradictionError as ContradictionError
 from .fitting.result import Fit as Fit
-from .fitting.result import Status as Status
 from .fitting.result import UncertifiedWarning as UncertifiedWarning
 from .models.files import load as load
 from .models.files import save as save

@@ -12,11 +12,15 @@ import numpy as np
 from oracles import exact_polar_squared
 
 from convexrelu import Problem
+from convexrelu.checker.polar import direct_bound, proven_polar
+from convexrelu.checker.rounding import Failure
 from convexrelu.kernels.budget import Budget
-from convexrelu.search.design import Design
-from convexrelu.search.polar import Polar
+from convexrelu.search.choice import make_search
+from convexrelu.search.presolve import presolve
+from convexrelu.search.subsets import rows_of
 from convexrelu.search.sweep import Sweep
 
+SEARCHES = ("boxes", "cancellation")
 KINDS = ("plain", "grid", "repeated", "near", "years", "timestamps", "scaled", "collinear", "wide")
 FACTORS = (0.5, 0.99, 1 - 1e-6, 1 - 1e-12, 1 - 1e-15, 1 + 1e-12, 1 + 1e-6, 1.2)
 
@@ -63,32 +67,61 @@ def make_problem(seed):
     return problem, dual * 2.0 ** rng.integers(-60, 60)
 
 
-def proves(problem, dual, search, claim, coarseness, work=1e7, task_work=None):
-    """A small `task_work` makes the search hand its nodes back, and take them up again, all the time."""
-    polar = Polar(Design(problem), dual, coarseness)
-    if search not in polar.usable():
-        return False
-    sweep = Sweep(polar.search(search, claim), polar.threshold(claim), Budget(work, n_jobs=1))
-    sweep.search.task_work = task_work or sweep.search.task_work
-    sweep.advance(work)
-    return sweep.done
+def search_records(problem, dual, name, claim, coarseness=0.0, work=3e7, task_work=None):
+    """The records with which that search proves the claim; None if it does not.
+
+    A small `task_work` makes the search hand its nodes back, and take them up again, all the time.
+    """
+    presolved, budget = presolve(rows_of(problem, dual), coarseness), Budget(work, n_jobs=1)
+    threshold, (n, p) = presolved.threshold(claim), presolved.rows.Z.shape
+    if not (n and threshold > 1e-100) or (name == "boxes" and p > 16):
+        return None
+    with np.errstate(all="ignore"):
+        search = make_search(name, presolved, threshold)
+        search.task_work = task_work or search.task_work
+        list(search.prepare(threshold, budget, work))
+        sweep, records = Sweep(search, threshold, logs=True), []
+        while not sweep.over and sweep.work < work:
+            records += sweep.wave(work, budget)
+    header = {"search": name, "into": presolved.into, "basis": presolved.basis, "threshold": threshold}
+    return [header | search.header, *records] if sweep.done else None
+
+
+def checked_polar(problem, dual, records):
+    """What the checker proves from those records; infinite if it refuses them."""
+    try:
+        with np.errstate(all="ignore"):
+            return proven_polar(problem.instance, problem.free_terms, dual[:, None], iter(records))
+    except Failure:
+        return math.inf
 
 
 def audit(seed):
-    """Counts of (search, outcome), where the outcome "false" is a proven P below the true polar value."""
+    """Counts of (search, outcome).
+
+    The outcome is "false" for a proven P below the true polar value, and "refused" for a search's proof that
+    the checker does not accept. Each proof is also offered to the checker for a threshold below the truth.
+    """
     problem, dual = make_problem(seed)
     truth = exact_polar_squared(problem.distinct.X, dual, problem.settings.free_biases)
     counts = Counter()
-    direct = Polar(Design(problem), dual, 0.0)
-    counts[direct.direct_name, "false" if Fraction(direct.direct) ** 2 < truth else "true"] += 1
-    if not truth:
-        return counts
-    for search in ("boxes", "pairs", "samples"):
+    counts["direct", "false" if Fraction(direct_bound(rows_of(problem, dual))) ** 2 < truth else "true"] += 1
+    for search in SEARCHES if truth else ():
         for factor in FACTORS:
             claim = math.sqrt(truth) * factor
             coarseness = claim * (1e-7, 1e-13, 1e-2)[seed // len(KINDS) % 3]
-            if proves(problem, dual, search, claim, coarseness, task_work=5000 if seed % 4 == 0 else None):
-                counts[search, "false" if Fraction(claim) ** 2 < truth else f"proved {factor!r}"] += 1
+            records = search_records(
+                problem, dual, search, claim, coarseness, task_work=None if seed % 4 else 5000
+            )
+            if records is None:
+                continue
+            outcome = f"proved {factor!r}" if checked_polar(problem, dual, records) <= claim else "refused"
+            counts[search, "false" if Fraction(claim) ** 2 < truth else outcome] += 1
+            records[0]["threshold"] *= (1 - 1e-14) / factor
+            if (lowered := checked_polar(problem, dual, records)) < math.inf and Fraction(
+                lowered
+            ) ** 2 < truth:
+                counts["checker", "false"] += 1
         counts[search, "problems"] += 1
     return counts
 
@@ -99,8 +132,8 @@ if __name__ == "__main__":
     for seed in range(first, first + count):
         counts = audit(seed)
         totals += counts
-        if any(outcome == "false" for _, outcome in counts):
-            print("false bound at seed", seed, dict(counts), flush=True)
+        if any(outcome in ("false", "refused") for _, outcome in counts):
+            print("a fault at seed", seed, dict(counts), flush=True)
     for key in sorted(totals):
         print(*key, totals[key], sep="\t")
     sys.exit(any(outcome == "false" for _, outcome in totals))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Settings
+from ..core.wording import describe_goal, describe_terms
 from ..fitting.result import Fit
 from ..models.scaling import Scaling
 from .console import Rows, listed, quoted
@@ -90,18 +91,7 @@ def data_fields(data: Dataset, scaling: Scaling | None) -> dict[str, Any]:
 
 
 def problem_rows(settings: Settings) -> Rows:
-    if settings.kind == "penalised":
-        goal = f"{settings.loss} loss with weight decay, lam = {settings.lam:.6g}"
-    elif settings.kind == "constrained":
-        goal = f"least squared error with path norm at most {settings.max_norm:.6g}"
-    else:
-        goal = "least path norm that meets every row"
-    terms = (
-        f"{settings.intercept or 'no'} intercept",
-        f"{'free' if settings.skip else 'no'} linear term",
-        f"{'free' if settings.free_biases else 'penalised'} hidden biases",
-    )
-    return [("problem", goal), ("", ", ".join(terms))]
+    return [("problem", describe_goal(settings)), ("", describe_terms(settings))]
 
 
 def truncation_rows(truncation: float | None) -> Rows:

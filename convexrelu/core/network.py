@@ -16,13 +16,14 @@ _ACTIVATIONS_AT_ONCE = 1 << 18
 class Network:
     """f(x) = Σ_j output_j · relu(hidden_j · x + bias_j) + linear · x + intercept.
 
-    Immutable. `hidden` has shape (m, d), and `bias` and `output` shape (m,); m may be 0.
+    Immutable. `hidden` has shape (m, d), and `bias` and `output` shape (m,); m may be 0. With c > 1 outputs,
+    `output`, `intercept` and `linear` each gain a last axis of that length.
     """
 
     hidden: Floats
     bias: Floats
     output: Floats
-    intercept: float
+    intercept: Any
     linear: Floats
 
     def __init__(
@@ -30,19 +31,29 @@ class Network:
         hidden: ArrayLike,
         bias: ArrayLike,
         output: ArrayLike,
-        intercept: float = 0.0,
+        intercept: ArrayLike = 0.0,
         linear: ArrayLike | None = None,
     ) -> None:
         weights = as_floats(hidden, "hidden")
         if weights.ndim != 2:
             raise ValueError(f"hidden must have shape (neurons, features), not {weights.shape}")
         m, d = weights.shape
+        outputs = as_floats(output, "output")
+        self.__dict__.update(hidden=weights, bias=as_vector(bias, "bias", m, "row of hidden"))
+        if outputs.ndim != 2 or (c := outputs.shape[1]) < 2:
+            self.__dict__.update(
+                output=as_vector(outputs, "output", m, "row of hidden"),
+                intercept=float(as_vector(np.ravel(intercept), "intercept", 1, "network")[0]),
+                linear=as_vector(np.zeros(d) if linear is None else linear, "linear", d, "column of hidden"),
+            )
+            return
+        constants = np.full(c, intercept) if np.ndim(intercept) == 0 else intercept
+        slopes = as_floats(np.zeros((d, c)) if linear is None else linear, "linear")
+        for name, array, shape in (("output", outputs, (m, c)), ("linear", slopes, (d, c))):
+            if array.shape != shape:
+                raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
         self.__dict__.update(
-            hidden=weights,
-            bias=as_vector(bias, "bias", m, "row of hidden"),
-            output=as_vector(output, "output", m, "row of hidden"),
-            intercept=float(as_vector(np.ravel(intercept), "intercept", 1, "network")[0]),
-            linear=as_vector(np.zeros(d) if linear is None else linear, "linear", d, "column of hidden"),
+            output=outputs, intercept=as_vector(constants, "intercept", c, "output"), linear=slopes
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -60,9 +71,21 @@ class Network:
         return self.hidden.shape[1]
 
     @property
+    def n_outputs(self) -> int:
+        return 1 if self.output.ndim == 1 else self.output.shape[1]
+
+    @property
     def path_norm(self) -> float:
-        """Σ_j |output_j| ‖(hidden_j, bias_j)‖."""
-        return float(np.abs(self.output) @ self.neuron_norms())
+        """Σ_j ‖output_j‖ ‖(hidden_j, bias_j)‖."""
+        return float(self.output_norms() @ self.neuron_norms())
+
+    def output_norms(self) -> Floats:
+        """The length of each neuron's outgoing weights."""
+        return (
+            np.abs(self.output)
+            if self.output.ndim == 1
+            else np.hypot.reduce(self.output, axis=1, initial=0.0)
+        )
 
     def neuron_norms(self, free_biases: bool = False) -> Floats:
         """The length of each neuron's penalised incoming weights."""
@@ -82,19 +105,19 @@ class Network:
         return values
 
     def balanced(self, free_biases: bool = False) -> "Network":
-        """The same function with the least weight decay: |output_j| equals neuron j's norm.
+        """The same function with the least weight decay: each neuron's two layers have equal norms.
 
         Neurons that contribute nothing are dropped. With `free_biases` the norm leaves the bias out,
         and constant neurons move into the intercept.
         """
         norms = self.neuron_norms(free_biases)
-        constant = self.output[norms == 0] @ np.maximum(self.bias[norms == 0], 0)
-        live = (norms > 0) & (self.output != 0)
-        stretch = np.sqrt(np.abs(self.output[live])) / np.sqrt(norms[live])
+        constant, sizes = np.maximum(self.bias[norms == 0], 0) @ self.output[norms == 0], self.output_norms()
+        live = (norms > 0) & (sizes > 0)
+        stretch = np.sqrt(sizes[live]) / np.sqrt(norms[live])
         return type(self)(
             self.hidden[live] * stretch[:, None],
             self.bias[live] * stretch,
-            self.output[live] / stretch,
+            (self.output[live].T / stretch).T,
             self.intercept + constant,
             self.linear,
         )

@@ -1,6 +1,6 @@
 """Between a network and the convex program's solution, and the check that their values agree."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ class ConvexSolution(NamedTuple):
 
     Group k adds  signs[k] · patterns[k] · ((X, 1) @ vectors[k])  to the fitted values, so `vectors[k]`
     (bias last) is the program's u_k when the sign is positive, and its v_k otherwise.
+    With several outputs, each of `signs` is a unit vector.
     """
 
     patterns: NDArray[np.bool_]
@@ -35,7 +36,7 @@ class Equivalence(NamedTuple):
 
 
 def recover_network(
-    vectors: Floats, signs: Floats, intercept: float, linear: Floats | None, free_biases: bool
+    vectors: Floats, signs: Floats, intercept: Any, linear: Floats | None, free_biases: bool
 ) -> Network:
     """The balanced network with one neuron for each non-zero group."""
     return Network(vectors[:, :-1], vectors[:, -1], signs, intercept, linear).balanced(free_biases)
@@ -43,21 +44,20 @@ def recover_network(
 
 def convex_solution(network: Network, X: Floats) -> ConvexSolution:
     """The inverse of `recover_network`."""
-    vectors = np.column_stack((network.hidden, network.bias)) * np.abs(network.output)[:, None]
+    sizes = network.output_norms()
+    vectors = np.column_stack((network.hidden, network.bias)) * sizes[:, None]
     patterns = np.empty((network.width, len(X)), dtype=bool)
     for pattern, vector in zip(patterns, vectors, strict=True):
         pattern[:] = X @ vector[:-1] + vector[-1] >= 0
-    return ConvexSolution(patterns, vectors, np.sign(network.output))
+    return ConvexSolution(patterns, vectors, (network.output.T / np.where(sizes > 0, sizes, 1)).T)
 
 
 def check_equivalence(problem: Problem, network: Network, solution: ConvexSolution) -> Equivalence:
     """Evaluate the convex program at `solution`, and weight decay and path norm at `network`."""
     free_biases = problem.settings.free_biases
-    summed = np.zeros((len(problem.X), solution.vectors.shape[1]))
+    fitted = problem.X @ network.linear + network.intercept
     for pattern, vector, sign in zip(*solution, strict=True):
-        summed[pattern] += sign * vector
-    slopes, offsets = summed[:, :-1] + network.linear, summed[:, -1] + network.intercept
-    fitted = np.einsum("ij,ij->i", problem.X, slopes) + offsets
+        fitted += np.multiply.outer(pattern * (problem.X @ vector[:-1] + vector[-1]), sign)
     lengths = np.linalg.norm(solution.vectors[:, :-1] if free_biases else solution.vectors, axis=1)
     values = (
         float(problem.weights @ problem.loss.pointwise(fitted, problem.y) + problem.lam * lengths.sum())
@@ -66,5 +66,5 @@ def check_equivalence(problem: Problem, network: Network, solution: ConvexSoluti
         problem.path_norm_objective(network),
     )
     norms = network.neuron_norms(free_biases)
-    balanced = bool((np.abs(np.abs(network.output) - norms) <= _AGREEMENT * norms).all())
+    balanced = bool((np.abs(network.output_norms() - norms) <= _AGREEMENT * norms).all())
     return Equivalence(*values, balanced, balanced and problem.gap(max(values), min(values)) <= _AGREEMENT)

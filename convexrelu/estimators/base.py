@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..core.status import Status
 from ..core.validation import Floats, as_floats, as_positive
 from ..fitting.options import Options, Progress
-from ..fitting.result import Status
 from ..kernels.clock import Deadline
 from ..models.model import Column, Model
 from .importance import feature_importances

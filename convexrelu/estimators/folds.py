@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..core.network import Network
 from ..core.problem import Problem
+from ..core.status import Status
 from ..core.validation import Floats, as_count
-from ..fitting.loop import Run
+from ..fitting.loop import solve
 from ..fitting.penalised import prepare
-from ..fitting.result import Fit, Status
 from ..kernels.clock import paused_clock
 from ..models.scaling import OutlierWarning, Scaling
 from .importance import feature_importances
@@ -82,11 +82,6 @@ def _shuffled_folds(
         return [(rows[train], rows[test]) for train, test in pairs]
 
 
-def _fit(X: Floats, y: Floats, lam: float, start: Network | None, keywords: dict[str, Any]) -> Fit:
-    """`fit` without its warning: a fold's gap is of no concern to the user."""
-    return Run(*prepare(X, y, keywords, lam=lam))(start)
-
-
 class FoldFit(NamedTuple):
     """One fold's fit at one λ. Errors are mean losses in the user's units."""
 
@@ -120,18 +115,24 @@ class Fold:
         X, y = scaled_data(scaling, problem.X[self.train], problem.y[self.train])
         weights = None if problem.sample_weight is None else problem.sample_weight[self.train]
         try:
-            result = _fit(X, y, lam, start, keywords | {"sample_weight": weights})
+            result = solve(*prepare(X, y, keywords | {"sample_weight": weights}, lam=lam), start)
         except ValueError as error:
             raise ValueError(f"on the training rows of one fold, {error}; or give lam instead") from error
-        network, seen = result.network, result.problem.distinct
+        network, seen = result.network, result.problem
         held_out = network.predict(scaling.transform(problem.X[self.test]))
         return FoldFit(
             network,
             result.status,
             feature_importances(result),
             self._error(held_out, problem.y[self.test], problem.weights[self.test]),
-            self._error(network.predict(seen.X), scaling.restore_target(seen.target), seen.weight),
+            self._training_error(network, seen),
         )
+
+    def _training_error(self, network: Network, seen: Problem) -> float:
+        if seen.settings.classifies:
+            return seen.data_loss(network)
+        X, target, weight = seen.distinct
+        return self._error(network.predict(X), self.scaling.restore_target(target), weight)
 
     def _error(self, outputs: Floats, y: Floats, weights: Floats) -> float:
         losses = self.problem.loss.pointwise(self.scaling.restore_target(outputs), y)

@@ -20,10 +20,10 @@ from numpy.typing import ArrayLike
 
 from ..core.network import Network
 from ..core.problem import Problem
+from ..core.status import Status
 from ..core.validation import Floats, as_positive, check_choice
 from ..fitting.options import Options, split_keywords
 from ..fitting.path import lambda_max
-from ..fitting.result import Status
 from ..kernels.clock import Deadline, clock, collect, paused_clock, run_on_worker
 from ..models.scaling import OutlierWarning
 from .folds import Fold, FoldFit, Rows, choose_scaling, scaled_data, split_rows

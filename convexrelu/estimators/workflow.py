@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from ..core.problem import Problem
+from ..core.status import Status
 from ..core.validation import check_choice
 from ..fitting.constrained import fit_constrained
 from ..fitting.constrained import interpolate as fit_interpolant
 from ..fitting.options import split_keywords
 from ..fitting.penalised import fit, warn_if_uncertified
-from ..fitting.result import Fit, Status
+from ..fitting.result import Fit
 from ..kernels.clock import Deadline
 from ..models.scaling import Scaling
 from .folds import choose_scaling, scaled_data

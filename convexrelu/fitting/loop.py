@@ -1,136 +1,107 @@
-"""One fit from start to finish: the solver proposes, the proof checks, and what it finds goes back."""
+"""One fit from start to finish: solve, prove, and resume with whatever the proof finds."""
 
 import contextlib
-import math
 
 import numpy as np
 
 from ..core.network import Network
 from ..core.problem import Problem
-from ..search.estimate import Estimate
-from ..search.ladder import Attempt
-from ..solver.column_generation import Descent
-from ..solver.pricing.cones import ConePricer
-from ..solver.targets import Aim, Steered, aim_for
-from .advice import explain_gap
-from .incumbent import Record
+from ..core.status import Status
+from ..kernels.budget import Budget
+from ..solver.solver import Solver
+from ..solver.targets import Target, target_for
+from .advice import Shortfall, explain_gap
+from .incumbent import Incumbent
 from .options import Options
 from .proving import Prover
-from .result import Fit, Status
+from .result import Fit
 
 _CONFIRMATIONS = 3  # fruitless explorations that end a fit which will not be proven
 
 
-class Run:
-    def __init__(
-        self, problem: Problem, options: Options, descent: Descent | None = None, aim: Aim | None = None
-    ) -> None:
-        """`descent` is the state left by an earlier run on the same data."""
-        self.problem, self.options = problem, options
-        self.record = Record(problem, options)
-        self.budget = self.record.budget
-        self.aim = aim or aim_for(problem, options.tol)
-        self.descent = descent or Descent(problem, options.seed)
-        self.record.current = lambda: (self.aim.value(self.descent.master), self.descent.master.width)
-        # A proof, or the peaks remembered from the earlier run, make up for exploring less.
-        self._confirmations = 1 if options.prove or descent else _CONFIRMATIONS
-        self.needs: Estimate | None = None
-        self._listed = False  # whether the network is already chosen, from a list of patterns
-
-    def __call__(self, start: Network | None = None) -> Fit:
+def solve(
+    problem: Problem,
+    options: Options,
+    budget: Budget,
+    start: Network | None = None,
+    *,
+    solver: Solver | None = None,
+    target: Target | None = None,
+    to_beat: Network | None = None,
+) -> Fit:
+    """`solver` is the state left by an earlier fit to the same data. The result is no worse than `to_beat`."""
+    # A proof, or the peaks remembered from the earlier fit, make up for exploring less.
+    confirmations = 1 if options.prove or solver else _CONFIRMATIONS
+    incumbent, target = Incumbent(problem, options, budget), target or target_for(problem, options.tol)
+    solver = solver or Solver(problem, options.seed)
+    with np.errstate(all="ignore"):
         try:
-            with np.errstate(all="ignore"):
-                status = self._solve(start)
-        except KeyboardInterrupt:
-            status = Status.INTERRUPTED
-            self._salvage()
-        except (ArithmeticError, np.linalg.LinAlgError):
-            status = Status.FAILED
-            self._salvage()
-        unclear = self.descent.design.linear.unclear
-        return self.record.close(
-            status, lambda gap: explain_gap(gap, status, self.options, self.needs, unclear)
-        )
+            if to_beat is not None:
+                incumbent.offer_network(to_beat)
+            status, shortfall = _alternate(solver, target, incumbent, start, confirmations)
+        except (KeyboardInterrupt, ArithmeticError, np.linalg.LinAlgError) as error:
+            status = Status.INTERRUPTED if isinstance(error, KeyboardInterrupt) else Status.FAILED
+            shortfall = Shortfall()
+            with contextlib.suppress(ValueError, ArithmeticError):  # it was stopped in the middle of a step
+                if not (options.lists_patterns and incumbent.best):
+                    _keep_network(solver, target, incumbent)
+                _keep_direct_bound(solver, target, incumbent)
+        incumbent.complete()
+    return incumbent.result(status, explain_gap(problem, incumbent.gap, status, options, shortfall))
 
-    def _salvage(self) -> None:
-        """Keep what the solver had, although it was stopped in the middle of a step."""
-        with contextlib.suppress(ValueError, ArithmeticError), np.errstate(all="ignore"):
-            self._keep_network()
-            Prover(self.descent, self.aim, self.record)
 
-    def _solve(self, start: Network | None) -> Status:
-        descent, options = self.descent, self.options
-        listed = options.method != "adaptive"  # then any start would bring in patterns that are not listed
-        if start is not None and not listed:
-            descent.start_from(start, self.problem)
-        elif isinstance(self.aim, Steered):
-            descent.master.lam = descent.lambda_max(self.budget)
-        elif not listed and not descent.master.width:
-            descent.start_coarsely(self.aim, self.budget)
-        if not listed:
-            return self._generate()
-        status = self._solve_listed()
-        self._keep_network()
-        self._listed = True
+def _alternate(
+    solver: Solver, target: Target, incumbent: Incumbent, start: Network | None, confirmations: int
+) -> tuple[Status, Shortfall]:
+    problem, options, budget = incumbent.problem, incumbent.options, incumbent.budget
+    share, listed = _solver_share(problem, options), None
+    if options.lists_patterns:
+        from .listed import solve_listed
+
+        # The network comes from the list. The bound is about all patterns, so the solver then goes on.
+        listed = incumbent.follow(solve_listed(solver, target, options, budget, share))
+        _keep_network(solver, target, incumbent)
         if not options.prove:
-            Prover(self.descent, self.aim, self.record)
-            return status
-        # The bound is about all patterns, so it comes from going on to the true optimum.
-        proof_status = self._generate()
-        return proof_status if status is Status.CONVERGED else status
+            _keep_direct_bound(solver, target, incumbent)
+            return listed, Shortfall()
+    solver.begin(target, None if listed else start, budget, warm=bool(listed))
 
-    def _solve_listed(self) -> Status:
-        """Solve the program over all patterns, or over a sample of them."""
-        from ..program.patterns import enumerate_patterns, sample_patterns
+    while True:
+        solved = incumbent.follow(solver.converge(target, budget, share, confirmations))
+        if not listed:
+            _keep_network(solver, target, incumbent)
+        if not options.prove or problem.free_terms.unclear:
+            _keep_direct_bound(solver, target, incumbent)
+            return Status.PRECISION if options.prove else solved, Shortfall()
+        if incumbent.certified:
+            return Status.CONVERGED, Shortfall()
+        attempt = incumbent.follow(Prover(problem, solver, target).prove(budget, solved is Status.CONVERGED))
+        if not attempt.resume:
+            break
 
-        descent, options, X = self.descent, self.options, self.problem.distinct.X
-        if options.method == "enumerate":
-            patterns = enumerate_patterns(X)
-        else:
-            patterns = sample_patterns(X, options.n_patterns, seed=options.seed)
-        if options.solver == "clarabel":
-            from ..program.cone_program import solve_with_clarabel
+    shortfall = Shortfall(solved is not Status.CONVERGED, attempt.goal_work)
+    if incumbent.certified or (listed and listed is not Status.CONVERGED):
+        return listed or Status.CONVERGED, shortfall
+    if solved is not Status.CONVERGED:
+        return solved, shortfall
+    if attempt.reached:
+        return listed or Status.PRECISION, shortfall
+    return Status.BUDGET if options.time_limit is None else Status.TIME_LIMIT, shortfall
 
-            seconds = options.time_limit and max(0.8 * options.time_limit - self.budget.elapsed(), 1e-3)
-            network = solve_with_clarabel(self.problem, patterns, seconds)
-            if network is not None:  # every group is slightly non-zero; the master keeps those that matter
-                descent.master.offer(descent.space.from_network(network))
-                for _ in range(50):
-                    if self.aim.solve(descent.master, 1e-11, self.budget):
-                        break
-                return Status.TIME_LIMIT if seconds and self.budget.used() > 0.8 else Status.CONVERGED
-        aim = aim_for(self.problem, options.tol / 10)  # the bound will use most of the tolerance
-        status = descent.converge(aim, ConePricer(descent.space, patterns), self.budget, 1)
-        return Status.FAILED if options.solver == "clarabel" else status
 
-    def _generate(self) -> Status:
-        """Generate patterns until the proof succeeds or something runs out."""
-        descent, prove, attempt = self.descent, self.options.prove, None
-        while True:
-            status = descent.converge(self.aim, descent.pricer, self.budget, self._confirmations)
-            self._keep_network()
-            prover = Prover(descent, self.aim, self.record)
-            if not prove:
-                return status
-            if descent.design.linear.unclear:
-                return Status.PRECISION
-            if self.record.certified:
-                return Status.CONVERGED
-            attempt, resume = prover.prove(status is Status.CONVERGED, attempt)
-            if not resume:
-                return self._ending(status, attempt)
+def _solver_share(problem: Problem, options: Options) -> float:
+    """How much of the budget the solver may use. On a wide table any bound takes long, and is worth it."""
+    if not options.prove:
+        return 0.98
+    n, d = problem.distinct.X.shape
+    return 0.85 if min(d, problem.settings.max_inputs or d) <= 8 or n <= 1000 else 0.4
 
-    def _ending(self, solver_status: Status, attempt: Attempt) -> Status:
-        self.needs = attempt.needs
-        if self.record.certified:
-            return Status.CONVERGED
-        if solver_status is not Status.CONVERGED:
-            return solver_status
-        if attempt.reached:
-            return Status.CONVERGED if self._listed else Status.PRECISION
-        return Status.BUDGET if self.options.time_limit is None else Status.TIME_LIMIT
 
-    def _keep_network(self) -> None:
-        master = self.descent.master
-        if not self._listed and math.isfinite(master.objective):
-            self.record.offer_network(self.aim.finish(master.network()))
+def _keep_network(solver: Solver, target: Target, incumbent: Incumbent) -> None:
+    if (network := solver.network()) is not None:
+        incumbent.offer_network(target.finish(network))
+
+
+def _keep_direct_bound(solver: Solver, target: Target, incumbent: Incumbent) -> None:
+    prover = Prover(incumbent.problem, solver, target)
+    incumbent.offer_certificate(prover.certificate(prover.search().bound))

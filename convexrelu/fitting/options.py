@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..core.problem import Settings
 from ..core.validation import as_count, as_positive, check_choice
+from ..kernels.budget import EFFORT, Budget
 
 
 class Progress(NamedTuple):
@@ -31,6 +32,7 @@ class Options:
     method: str = "adaptive"
     solver: str = "native"
     n_patterns: int = 1000
+    patterns: Any = None
     tol: float = 1e-6
     prove: bool = True
     effort: float = 1.0
@@ -43,8 +45,10 @@ class Options:
         check_choice(self.method, "method", ("adaptive", "enumerate", "sample"))
         check_choice(self.solver, "solver", ("native", "clarabel"))
         check_choice(self.prove, "prove", (False, True))
-        if self.solver == "clarabel" and self.method == "adaptive":
+        if self.solver == "clarabel" and not self.lists_patterns:
             raise ValueError("solver='clarabel' needs a list of patterns: use method='enumerate' or 'sample'")
+        if self.patterns is not None and self.method != "adaptive":
+            raise ValueError(f"give patterns or method={self.method!r}, not both")
         as_count(self.n_patterns, "n_patterns")
         as_count(self.seed, "seed", least=0)
         as_positive(self.effort, "effort")
@@ -54,6 +58,14 @@ class Options:
             as_positive(self.time_limit, "time_limit")
         if self.n_jobs is not None and as_count(self.n_jobs, "n_jobs", least=-(2**16)) == 0:
             raise ValueError("n_jobs must not be 0; use 1 for one core or -1 for all")
+
+    @property
+    def lists_patterns(self) -> bool:
+        return self.method != "adaptive" or self.patterns is not None
+
+    def budget(self) -> Budget:
+        """A fresh one, whose time starts now."""
+        return Budget(self.effort * EFFORT, self.time_limit, self.n_jobs)
 
 
 def split_keywords(keywords: dict[str, Any]) -> tuple[dict[str, Any], Options]:

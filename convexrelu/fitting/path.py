@@ -2,27 +2,33 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.problem import Problem
+from ..core.status import Status
 from ..core.validation import as_count, as_floats, as_positive
-from ..kernels.budget import EFFORT, Budget
-from ..solver.column_generation import Descent
-from .loop import Run
+from ..kernels.budget import Budget
+from ..solver.solver import Solver
+from .incumbent import Incumbent
+from .loop import solve
 from .options import Options
 from .penalised import prepare
-from .result import Fit, Status, UncertifiedWarning
+from .result import Fit, UncertifiedWarning
 
 
-def _lambda_max(problem: Problem, options: Options) -> float:
-    top = Descent(problem, options.seed).lambda_max(
-        Budget(options.effort * EFFORT, options.time_limit, options.n_jobs)
-    )
+def _lambda_max(solver: Solver, budget: Budget) -> float:
+    with np.errstate(all="ignore"):
+        top = solver.lambda_max(budget)
     # When the free terms fit the data alone, every λ gives width 0.
-    return top if top > 1e-13 * problem.zero_loss**0.5 + 1e-299 else 1.0
+    return (
+        top
+        if top > 1e-14 * np.abs(solver.space.problem.instance.Y).max() * solver.space.radius + 1e-299
+        else 1.0
+    )
 
 
 def lambda_max(X: ArrayLike, y: ArrayLike, **keywords: Any) -> float:
@@ -30,19 +36,26 @@ def lambda_max(X: ArrayLike, y: ArrayLike, **keywords: Any) -> float:
 
     It is exact for one feature. `keywords` are those of `fit`.
     """
-    return _lambda_max(*prepare(X, y, keywords, lam=1.0))
+    problem, options, budget = prepare(X, y, keywords, lam=1.0)
+    return _lambda_max(Solver(problem, options.seed), budget)
 
 
-def _follow(problem: Problem, options: Options, lams: list[float]) -> Iterator[Fit]:
-    descent = None
+def _follow(problem: Problem, options: Options, lams: list[float], solver: Solver | None) -> Iterator[Fit]:
     for lam in lams:
-        run = Run(problem.with_lam(lam), options, descent)
-        result = run()
+        # A fit over listed patterns goes on to the true optimum for its bound, so its state is no start.
+        solver = Solver(problem, options.seed) if solver is None or options.lists_patterns else solver
+        result = solve(problem.with_lam(lam), options, options.budget(), solver=solver)
         yield result
         if result.status is Status.INTERRUPTED:
             return
-        # A fit over listed patterns goes on to the true optimum for its bound, so its state is no start.
-        descent = run.descent if options.method == "adaptive" and result.status is not Status.FAILED else None
+        solver = None if result.status is Status.FAILED else solver
+
+
+def _carried_over(last: Fit, lam: float, options: Options) -> Fit:
+    incumbent = Incumbent(last.problem.with_lam(lam), replace(options, verbose=False), options.budget())
+    incumbent.offer_network(last.network)
+    incumbent.offer_certificate(last.certificate)
+    return incumbent.result(Status.INTERRUPTED, "The path was interrupted before this lam.")
 
 
 def fit_path(
@@ -57,20 +70,23 @@ def fit_path(
     """One `Fit` for each λ, in the order given, each with its own certificate.
 
     By default there are `n_lams` values, evenly spaced in the logarithm from `lambda_max` down to `ratio`
-    times that. `keywords` are those of `fit`; `effort` and `time_limit` apply to each fit. Ctrl-C returns
-    the fits made so far.
+    times that. `keywords` are those of `fit`; `effort` and `time_limit` apply to each fit. After Ctrl-C,
+    each λ that was not reached gets the last network found, a true bound, and the status `interrupted`.
     """
-    problem, options = prepare(X, y, keywords, lam=1.0)
+    (problem, options, budget), solver = prepare(X, y, keywords, lam=1.0), None
     if lams is None:
         if as_positive(ratio, "ratio") > 1:
             raise ValueError(f"ratio must be at most 1, not {ratio}")
-        lams = _lambda_max(problem, options) * np.geomspace(1, ratio, as_count(n_lams, "n_lams"))
+        solver = Solver(problem, options.seed)
+        lams = _lambda_max(solver, budget) * np.geomspace(1, ratio, as_count(n_lams, "n_lams"))
     values = as_floats(lams, "lams")
     if values.ndim != 1 or not len(values) or values.min() <= 0:
         raise ValueError("lams must be a non-empty sequence of positive numbers")
     order = np.argsort(-values, kind="stable")
-    made = dict(zip(order.tolist(), _follow(problem, options, values[order].tolist()), strict=False))
-    fits = [made[k] for k in sorted(made)]
+    made = list(_follow(problem, options, values[order].tolist(), solver))
+    # After Ctrl-C, the last network and certificate still say something true about each smaller λ.
+    made += [_carried_over(made[-1], lam, options) for lam in values[order[len(made) :]].tolist()]
+    fits = [made[k] for k in np.argsort(order)]
     short = [
         each for each in fits if not each.certified and (options.prove or each.status is Status.INTERRUPTED)
     ]

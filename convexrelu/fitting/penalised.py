@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from ..core.network import Network
 from ..core.problem import Problem
+from ..core.status import Status
 from ..core.validation import as_positive
-from ..search.design import Design
-from .loop import Run
+from ..kernels.budget import Budget
+from .loop import solve
 from .options import Options, split_keywords
-from .result import Fit, Status, UncertifiedWarning
+from .result import Fit, UncertifiedWarning
 
 
 def fit(X: ArrayLike, y: ArrayLike, lam: float, *, start: Network | None = None, **keywords: Any) -> Fit:
@@ -24,7 +25,8 @@ def fit(X: ArrayLike, y: ArrayLike, lam: float, *, start: Network | None = None,
     Parameters
     ----------
     X, y
-        One row, and one target, per sample. A flat `X` is one feature.
+        One row, and one target, per sample. A flat `X` is one feature. Several columns of `y` are
+        outputs that share one hidden layer.
     lam
         The weight decay.
     start
@@ -32,11 +34,18 @@ def fit(X: ArrayLike, y: ArrayLike, lam: float, *, start: Network | None = None,
     sample_weight
         Non-negative; only their ratios matter.
     loss
-        "squared" (the default), or "logistic" for y in {−1, 1} or {0, 1}.
+        "squared" (the default); "logistic", "hinge" or "squared_hinge" for y in {−1, 1} or {0, 1}; or
+        "softmax" for labels 0, 1, 2, ...
     intercept
         An output bias: None (the default), "free" or "decayed".
     skip, free_biases
         A free linear term; unpenalised hidden biases. Each implies a free intercept.
+    bias
+        False leaves the hidden biases out.
+    max_inputs
+        The most features that one neuron may use.
+    patterns
+        Activation patterns to solve over, one a row, in place of a `method`.
     method
         "adaptive" (the default) generates the activation patterns that matter. "enumerate" solves over
         all of them, and "sample" over `n_patterns` random ones (1000 by default).
@@ -50,7 +59,7 @@ def fit(X: ArrayLike, y: ArrayLike, lam: float, *, start: Network | None = None,
         A budget of counted work; 1, the default, is about 30 s on one core. The result does not depend on
         `n_jobs` or on the load of the machine.
     time_limit
-        Seconds, compilation excluded. Replaces `effort`.
+        Seconds for the whole call, compilation excluded. Replaces `effort`.
     n_jobs
         As in joblib.
     seed
@@ -58,31 +67,46 @@ def fit(X: ArrayLike, y: ArrayLike, lam: float, *, start: Network | None = None,
     verbose
         True prints progress to standard error; a function is called with each `Progress` instead.
     """
-    problem, options = prepare(X, y, keywords, lam=as_positive(lam, "lam"))
-    if start is not None and (not isinstance(start, Network) or start.n_features != problem.X.shape[1]):
-        raise ValueError(f"start must be a Network with {problem.X.shape[1]} features, not {start!r}")
-    return warn_if_uncertified(Run(problem, options)(start), options)
+    problem, options, budget = prepare(X, y, keywords, lam=as_positive(lam, "lam"))
+    return warn_if_uncertified(solve(problem, options, budget, checked_start(start, problem)), options)
 
 
-def prepare(X: ArrayLike, y: ArrayLike, keywords: dict[str, Any], **aim: float) -> tuple[Problem, Options]:
-    """Validate an entry point's arguments. `aim` is its lam or max_norm, if it has either."""
+def checked_start(start: Network | None, problem: Problem) -> Network | None:
+    shape = problem.X.shape[1], problem.n_outputs
+    if start is not None and (not isinstance(start, Network) or (start.n_features, start.n_outputs) != shape):
+        raise ValueError(
+            f"start must be a Network with {shape[0]} features and {shape[1]} output(s), not {start!r}"
+        )
+    return start
+
+
+def prepare(
+    X: ArrayLike, y: ArrayLike, keywords: dict[str, Any], **aim: float
+) -> tuple[Problem, Options, Budget]:
+    """Validate an entry point's arguments, on its budget's clock. `aim` is its lam or max_norm, if it has either."""
     settings, options = split_keywords(keywords)
-    problem = Problem(X, y, **aim, **settings)
+    budget, problem = options.budget(), Problem(X, y, **aim, **settings)
     if options.solver == "clarabel" and problem.settings.kind != "penalised":
         raise ValueError("solver='clarabel' solves only the penalised problem; use solver='native'")
-    if problem.settings.skip and problem.settings.loss == "logistic":
-        _refuse_separable(problem)
-    return problem, options
+    if options.lists_patterns:
+        name = "patterns" if options.patterns is not None else f"method={options.method!r}"
+        problem.require_cone_program(name)
+    if problem.settings.skip and problem.loss.probabilistic:
+        _refuse_separable(problem, budget)
+    return problem, options, budget
 
 
-def _refuse_separable(problem: Problem) -> None:
+def _refuse_separable(problem: Problem, budget: Budget) -> None:
     """A free linear term that lowers some rows' loss, and raises none, can grow for ever."""
-    from scipy.optimize import linprog
+    from scipy import optimize, sparse
 
-    columns, target = Design(problem).free_columns, problem.distinct.target
-    columns = columns / np.abs(columns).max(axis=0)
-    margins = np.concatenate((columns[target > -1], -columns[target < 1]))
-    best = linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1))
+    columns, Y = problem.free_terms.columns, problem.instance.Y
+    columns, Y = columns / np.abs(columns).max(axis=0), np.hstack((Y < 0, Y > 0)) if Y.shape[1] == 1 else Y
+    row, other = np.nonzero(Y == 0)  # a margin for each row over each class but its own
+    signs = sparse.csr_array(Y[row] - np.eye(Y.shape[1])[other])
+    margins = sparse.hstack([signs[:, [k]].multiply(columns[row]) for k in range(1, Y.shape[1])])
+    limit = {} if budget.seconds is None else {"time_limit": budget.seconds / 2}
+    best = optimize.linprog(-margins.sum(axis=0), -margins, np.zeros(len(row)), bounds=(-1, 1), options=limit)
     if best.success and -best.fun > 1e-6:
         raise ValueError(
             "the classes are linearly separable (ties on the boundary aside), so with skip=True the linear "

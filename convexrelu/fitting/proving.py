@@ -1,66 +1,94 @@
-"""What to ask of the proof for the solver's current dual vector, and what to do when it says no."""
+"""What to ask of the proof for the solver's dual vector, and what to do when it says no."""
 
-import numpy as np
+import math
+from collections.abc import Generator
+from typing import NamedTuple
 
+from ..core.duals import feasible
+from ..core.problem import Problem
+from ..core.validation import Floats
+from ..kernels.budget import Budget
+from ..search.anytime import AnytimeSearch, Bound
 from ..search.certificate import Certificate
-from ..search.ladder import Attempt, Ladder
-from ..search.polar import Polar
-from ..solver.column_generation import TARGET_SHARE, Descent
-from ..solver.targets import Aim
-from .incumbent import Record
+from ..search.dual_ascent import ascend
+from ..search.outputs import OutputSearch
+from ..search.subsets import SubsetSearch, one_output_search
+from ..solver.column_generation import PRICING_SHARE
+from ..solver.solver import Solver
+from ..solver.targets import Target
+from .incumbent import ProofStep
 
-# Shares of the aim's allowance, which is how far P may exceed λ in a certified fit.
+# Shares of the target's headroom, which is how far P may exceed λ in a certified fit.
 _GOAL_SHARE = 0.88  # what the search is asked to prove
 _COARSE_SHARE = 0.25  # what simplifying the rows may take of that
 _SLACK_SHARE = 0.02  # what the certificate adds, so that any machine can prove it again
 
 
+class Attempt(NamedTuple):
+    """How a proof ended."""
+
+    resume: bool = False  # whether it gave the solver neurons that it had missed
+    reached: bool = False  # whether it proved all that the solver's dual vector allows
+    goal_work: float = math.inf  # about what that would take
+
+
 class Prover:
-    """Every bound goes on the record as it is proven, starting with the one that needs no search."""
+    """Proves bounds for one dual vector: the solver's, unless another is given."""
 
-    def __init__(self, descent: Descent, aim: Aim, record: Record) -> None:
-        self.descent, self.record, master = descent, record, descent.master
-        self.dual = descent.design.feasible(np.where(np.isfinite(master.dual), master.dual, 0)[: master.n])
-        self.lam, self.allowance = master.lam, aim.allowance(master)
-        self.goal = max(
-            self.lam * (1 + _GOAL_SHARE * self.allowance),
-            descent.top_score * (1 + TARGET_SHARE * self.allowance),
-        )
-        self.ladder = self._ladder(_COARSE_SHARE * self.allowance * self.lam)
+    def __init__(self, problem: Problem, solver: Solver, target: Target, dual: Floats | None = None) -> None:
+        self.problem, self.solver, self.target = problem, solver, target
+        self.dual = feasible(problem, solver.dual()) if dual is None else dual
+        self.is_priced = dual is None and solver.has_columns and not solver.sliding_leads
+        self.lam, self.headroom, self.top_score = problem.lam or 1.0, target.tol, 0.0
+        if solver.has_columns:
+            master = solver.columns.master
+            self.lam, self.headroom = master.lam, target.headroom(master)
+            self.top_score = solver.columns.top_score if self.is_priced else 0.0
 
-    def _ladder(self, coarseness: float) -> Ladder:
-        design, budget = self.descent.design, self.record.budget
+    def search(self) -> AnytimeSearch | SubsetSearch | OutputSearch:
+        if self.problem.n_outputs == 1:
+            return one_output_search(self.problem, self.dual[:, 0])
+        return OutputSearch(self.problem, self.dual, self.solver.known_neurons())
 
-        def proven(polar: float, search: str, work: int) -> None:
-            claim = polar * (1 + _SLACK_SHARE * self.allowance)
-            self.record.offer_certificate(design, Certificate(self.dual, claim, search, work, coarseness))
+    def certificate(self, bound: Bound) -> Certificate:
+        claim, fan = bound.polar * (1 + _SLACK_SHARE * self.headroom), bound.fan
+        if fan is not None:
+            fan = fan * (1, 1, 1, 1 + _SLACK_SHARE * self.headroom / 2)
+        dual = self.problem.as_outputs(self.dual)
+        return Certificate(dual, claim, bound.search, bound.work, bound.coarseness, bound.axes, fan)
 
-        polar = Polar(design, self.dual, coarseness)
-        proven(polar.direct, polar.direct_name, 0)
-        return Ladder(polar, budget, proven, lambda work: self.descent.scout(work, self.goal, budget))
-
-    def prove(self, may_resume: bool, earlier: Attempt | None) -> tuple[Attempt, bool]:
-        """Prove the tightest bound within reach, unless the solver should first try new neurons.
-
-        Returns the last attempt, and whether it should. `earlier` is the attempt that last said so.
-        """
-        descent, budget, polar = self.descent, self.record.budget, self.ladder.polar
-        if budget.out_of_time():
-            return Attempt(), False
-        # A proof that finds a missed neuron is a dear way to price, so look harder before the next.
-        extra = min(earlier.needs.expected, budget.left() / 10) / 6 if earlier and earlier.needs else 0
-        if earlier and may_resume and descent.scout(extra, self.goal, budget):
-            return earlier, True
-        if polar.direct_name != "line" and polar.usable() and 0 < polar.full_coarseness < 0.1 * self.lam:
-            # Many rows are nearly equal, but not nearly enough. Treating them as equal is quick, and close.
-            coarse = self._ladder(polar.full_coarseness)
-            coarse.reach(self.goal + polar.full_coarseness)
-            self.ladder.best = min(self.ladder.best, coarse.best)
-        while (attempt := self.ladder.reach(self.goal, earlier)).violators is not None:
-            descent.take(attempt.violators, budget)
-            if may_resume and descent.top_score > self.lam * (1 + TARGET_SHARE * self.allowance):
-                return attempt, True
-            may_resume = False  # rounding is in the way, or the solver has stopped: settle for less
-            step = 10 * max(self.goal - max(self.lam, descent.top_score), 1e-12 * self.goal)
-            self.goal = max(self.goal + step, descent.top_score + 0.1 * (descent.top_score - self.lam))
-        return attempt, False
+    def prove(
+        self, budget: Budget, may_resume: bool, may_move: bool = True
+    ) -> Generator[ProofStep | None, None, Attempt]:
+        """Prove the tightest bound within reach, unless the solver should first try new neurons."""
+        search, offered, headroom = self.search(), math.inf, self.headroom
+        goal = max(self.lam * (1 + _GOAL_SHARE * headroom), self.top_score * (1 + PRICING_SHARE * headroom))
+        coarseness, missed = _COARSE_SHARE * headroom * self.lam, self.lam * (1 + PRICING_SHARE * headroom)
+        may_resume, columns = may_resume and self.is_priced, self.solver.columns if self.is_priced else None
+        while True:
+            steps, ending = search.steps(goal, coarseness, budget, persist=not may_move), None
+            while ending is None:
+                try:
+                    bound, share, upcoming = next(steps)
+                except StopIteration as end:
+                    ending, bound, share, upcoming = end.value, search.bound, 0.0, 0.0
+                yield ProofStep(self.certificate(bound) if bound.polar < offered else None, share)
+                offered = min(offered, bound.polar)
+                # A proof that finds a missed neuron is a dear way to price, so look harder before a long one.
+                if upcoming and may_resume and columns and columns.explore_for(upcoming / 20, goal, budget):
+                    return Attempt(resume=True)
+            if ending.violators is None:
+                break
+            if columns:
+                columns.take(ending.violators, budget)
+                if may_resume and columns.top_score > missed:
+                    return Attempt(resume=True)
+            # Rounding is in the way, or the solver has stopped: settle for less.
+            top, may_resume = columns.top_score if columns else 0.0, False
+            step = max(10 * (goal - max(self.lam, top)), 1e-11 * goal if columns else 0.03 * goal)
+            goal = max(goal + min(step, goal), top + 0.1 * (top - self.lam))
+        if not ending.tree_pays:
+            # Branching gains little here, so the dual vector should suit the roots' bound.
+            moved = yield from ascend(self.problem, self.dual, self.lam, budget, 0.55 * budget.left())
+            yield from Prover(self.problem, self.solver, self.target, moved).prove(budget, False, False)
+        return Attempt(False, search.bound.polar <= goal, ending.goal_work)

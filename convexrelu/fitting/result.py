@@ -1,12 +1,12 @@
 """What a fit returns."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
 from ..core.network import Network
 from ..core.problem import Problem
 from ..core.recovery import ConvexSolution, Equivalence, check_equivalence, convex_solution
+from ..core.status import Status
 from ..search.certificate import Certificate
 from .options import Progress
 
@@ -15,15 +15,8 @@ class UncertifiedWarning(UserWarning):
     """A fit was asked for a proof, and its gap is above the tolerance."""
 
 
-class Status(StrEnum):
-    """Why a fit stopped. How good it is, is its `gap`."""
-
-    CONVERGED = "converged"
-    BUDGET = "budget"
-    TIME_LIMIT = "time limit"
-    INTERRUPTED = "interrupted"
-    PRECISION = "precision"
-    FAILED = "failed"
+class ContradictionError(RuntimeError):
+    """A proven bound is above the objective of a network in hand. One of them is wrong, so neither is returned."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +30,8 @@ class Fit:
     objective
         `problem.objective(network)`.
     lower_bound
-        No network has a smaller objective; `certificate` is the proof.
+        No network has a smaller objective; `certificate` is the proof. It also allows for the rounding of
+        `objective`, so that `gap` holds for the network's exact objective.
     advice
         Why the gap is above `tol` and what to try; empty when there is nothing to say.
     history

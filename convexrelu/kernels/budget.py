@@ -1,11 +1,10 @@
 """How much a fit may do: counted work, which is reproducible, or time."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .jit import clock
+from .clock import clock
 from .threads import Workers
 
 SECOND = 10**9
@@ -16,12 +15,12 @@ EFFORT = 30 * SECOND
 
 @dataclass
 class Budget:
-    """Limits `work`, or `seconds` when that is given. `report` hears of progress, with the proof's share."""
+    """Limits `work`, or `seconds` when that is given."""
 
     work: float
     seconds: float | None = None
     n_jobs: int | None = None
-    report: Callable[[float], None] = lambda share: None
+    deadline: float = math.inf  # on the clock; it ends a counted budget early
     spent: int = 0
     began: float = field(default_factory=clock)
     _timed_work: float = 0.02 * SECOND
@@ -35,13 +34,21 @@ class Budget:
         return self.spent / self.work if self.seconds is None else self.elapsed() / self.seconds
 
     def out_of_time(self, overtime: float = 0.0) -> bool:
-        return self.seconds is not None and self.elapsed() >= self.seconds * (1 + overtime)
+        if self.seconds is None:
+            return self.deadline < math.inf and clock() >= self.deadline
+        return self.elapsed() >= self.seconds * (1 + overtime)
 
     def left(self) -> float:
         """The work that still fits: under a time limit, at the pace of the latest searches."""
         if self.seconds is None:
-            return self.work - self.spent
+            return 0.0 if self.out_of_time() else self.work - self.spent
         return (self.seconds - self.elapsed()) * self._timed_work / self._timed_seconds
+
+    def part(self, work: float) -> "Budget":
+        """A budget of `work` for one thread, which ends when this one's time does."""
+        return Budget(
+            work, n_jobs=1, deadline=self.deadline if self.seconds is None else self.began + self.seconds
+        )
 
     def note_pace(self, work: int, seconds: float) -> None:
         memory = math.exp(-seconds / 2)

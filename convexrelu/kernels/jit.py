@@ -19,7 +19,6 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
-from .clock import clock as clock
 from .clock import paused_clock
 from .linking import KernelCompiler, StepCompiler
 from .references import as_parameter

@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import TypeVar
 
+from .clock import collect, run_on_worker
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -68,5 +70,6 @@ class Workers:
 
         if getattr(joblib.parallel.get_active_backend(prefer="threads")[0], "uses_threads", False):
             return self.share(run, tasks, stop)
-        calls = (joblib.delayed(run)(task) for task in takewhile(lambda _: not stop(), tasks))
-        return list(joblib.Parallel(self.n_jobs, prefer="threads", batch_size=1)(calls))
+        calls = (joblib.delayed(run_on_worker)(run, task) for task in takewhile(lambda _: not stop(), tasks))
+        # A read-only array would be a new signature, and compile again.
+        return collect(joblib.Parallel(self.n_jobs, prefer="threads", batch_size=1, mmap_mode="c")(calls))

@@ -7,14 +7,17 @@ import math
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from ..core.network import Network
 from ..core.problem import Settings
-from ..fitting.result import Fit, Status
+from ..core.status import Status
+from ..fitting.result import Fit
 from ..search.certificate import Certificate
 from .model import Column, Model
 from .scaling import Scaling
@@ -63,7 +66,13 @@ def checksum(document: dict[str, Any]) -> str:
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Replace the file at `path` in one step, keeping its permissions and any link to it."""
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def atomic_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file that replaces the one at `path` in one step, if all goes well, keeping its permissions and links."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot write to {path}: it is not a regular file")
@@ -72,7 +81,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)

@@ -1,16 +1,17 @@
 """A fit without its data: what is saved, shared and used to predict."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..checker import claim
 from ..core.network import Network
 from ..core.problem import Problem, Settings
+from ..core.status import Status
 from ..core.validation import Floats, as_floats, as_matrix, as_positive, as_weights, check_choice
-from ..fitting.result import Fit, Status
+from ..fitting.result import Fit
 from ..search.certificate import Certificate
 from .levels import match_levels
 from .scaling import Scaling
@@ -54,10 +55,7 @@ class Column:
 def fingerprint(problem: Problem) -> str:
     """The SHA-256 of a problem's rows, targets and weights, in whatever order the rows come."""
     weights = np.ones(len(problem.y)) if problem.sample_weight is None else problem.sample_weight
-    table = np.ascontiguousarray(np.column_stack((problem.X, problem.y, weights)), "<f8")
-    table += 0.0  # −0 is 0
-    table.view(f"V{table[0].nbytes}").sort(axis=0)
-    return hashlib.sha256(table.data).hexdigest()
+    return claim.fingerprint(problem.X, problem.Y, weights)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

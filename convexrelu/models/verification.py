@@ -1,19 +1,36 @@
 """Check every claim of a `Model` against the data, trusting nothing that it stores."""
 
+import contextlib
+import json
 import math
-from dataclasses import asdict, dataclass
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.network import Network
+from ..checker.archive import write_records
+from ..checker.claim import check
+from ..checker.instance import Objective
+from ..checker.rounding import Failure, Record
+from ..core.duals import lower_bound, row_dual
 from ..core.problem import Problem
-from ..core.validation import Floats, as_vector
+from ..core.validation import Floats, as_floats, check_choice
+from ..core.wording import describe
 from ..fitting.options import Options
-from ..search.replay import replay
+from ..kernels.budget import EFFORT, Budget
+from ..kernels.clock import clock
+from ..search.certificate import Certificate
+from ..search.replay import RefutedError, UnfinishedError, replay, work_allowed
+from .files import atomic_file
+from .levels import match_levels
 from .model import Model, fingerprint
 from .scaling import Scaling
+
+MOST_EFFORT = 20
+"""The counted work that `verify` spends without a `time_limit`, whatever the file asks for."""
 
 _LAST_DIGITS = 1e-12  # relative; two machines' sums of positive terms agree to this
 _OTHER_DATA = "this is not the data that the model was fitted to"
@@ -24,7 +41,7 @@ class Verification:
     """What `verify` found. It is truthy only when `valid`.
 
     `outcome` is "proven", "refuted" (a claim is false, or does not follow from the certificate) or
-    "unfinished" (the recorded work did not settle it). `reason` starts with that word.
+    "unfinished" (the work or time allowed did not settle it). `reason` starts with that word.
     """
 
     outcome: str
@@ -41,114 +58,190 @@ class Verification:
         return self.reason
 
 
-class _Refuted(Exception):
-    """A claim failed. Every check is written so that a NaN raises this too."""
-
-
-def verify(model: Model, X: Any, y: ArrayLike, *, n_jobs: int | None = None) -> Verification:
-    """Recompute the model's objective on (X, y), and prove its lower bound again within the recorded work.
+def verify(
+    model: Model,
+    X: Any,
+    y: ArrayLike,
+    *,
+    quick: bool = False,
+    proof: str | os.PathLike[str] | None = None,
+    time_limit: float | None = None,
+    n_jobs: int | None = None,
+) -> Verification:
+    """Recompute the model's objective on (X, y), and prove its lower bound again.
 
     X and y are the training data in the user's units, with labels for a classifier. The rows may come in
     any order, unless the model has sample weights.
+
+    Parameters
+    ----------
+    quick
+        Trust the search's own checks. By default its choices stream through the independent checker.
+    proof
+        Also write them to this zip file, if they prove the claim. The file holds the scaled data.
+    time_limit
+        Seconds, compilation excluded. Without one, the search stops after some ten minutes of counted work.
     """
     if not isinstance(model, Model):
         raise TypeError(f"model must be a Model (see load and Model.from_fit), not {type(model).__name__}")
-    options = Options(n_jobs=n_jobs)
+    check_choice(quick, "quick", (False, True))
+    if quick and proof is not None:
+        raise ValueError("a proof file needs the checker, so give proof or quick=True, not both")
+    options = Options(n_jobs=n_jobs, time_limit=time_limit)
+    work = min(work_allowed(model.certificate), math.inf if time_limit else MOST_EFFORT * EFFORT)
+    budget = Budget(work, n_jobs=options.n_jobs, deadline=clock() + (time_limit or math.inf))
     try:
-        problem = _rebuild_problem(model, model.features(X), y)
-        _check_objective(model, problem)
-        _check_gap(model, problem)
-        outcome, detail = _prove_bound(model, problem, options.n_jobs)
-    except _Refuted as refutation:
-        outcome, detail = "refuted", str(refutation)
-    return Verification(outcome, f"{outcome}: {detail}")
+        with np.errstate(all="ignore"):
+            problem = _rebuild_problem(model, model.features(X), y)
+            objective = _check_objective(model, problem)
+            certificate = _check_bound(model, problem, objective)
+            records = _records(model, problem, objective, certificate, budget, logs=not quick)
+            _prove(records, quick, proof)
+    except RefutedError as refutation:
+        return Verification("refuted", f"refuted: {refutation}")
+    except (UnfinishedError, Failure) as error:
+        more = "; a longer time_limit allows more" * (
+            budget.out_of_time() or work < work_allowed(model.certificate)
+        )
+        return Verification("unfinished", f"unfinished: {error}{more}")
+    how = "searched again" if quick else "confirmed by the checker"
+    scaled = "the data as given" if model.scaling is None else "the data scaled as the model says"
+    return Verification(
+        "proven",
+        f"proven: the network's objective is {model.objective:.9g}, and no network of any width is below "
+        f"{model.lower_bound:.9g} (gap {model.gap:.1e}, {'' if model.certified else 'not '}certified "
+        f"at tol {model.tol:g}; {how}). The problem, on {scaled}: {describe(problem)}",
+    )
 
 
 def _rebuild_problem(model: Model, rows: Floats, y: ArrayLike) -> Problem:
     n, d = rows.shape
     if d != model.network.n_features:
-        raise _Refuted(f"{_OTHER_DATA}: it has {d} features, not {model.network.n_features}")
+        raise RefutedError(f"{_OTHER_DATA}: it has {d} features, not {model.network.n_features}")
     if model.sample_weight is not None and n != len(model.sample_weight):
-        raise _Refuted(f"{_OTHER_DATA}: it has {n} rows, not {len(model.sample_weight)}")
-    targets = as_vector(y if model.classes is None else _signs(y, model.classes), "y", n)
+        raise RefutedError(f"{_OTHER_DATA}: it has {n} rows, not {len(model.sample_weight)}")
+    targets = as_floats(y if model.classes is None else _labels(y, model), "y")
+    if targets.shape[:1] != (n,):
+        raise ValueError(f"y must have one value per row of X ({n}), but its shape is {targets.shape}")
     scaling = model.scaling or Scaling.identity(d)
     try:
-        problem = Problem(
-            scaling.transform(rows),
-            scaling.transform_target(targets),
-            sample_weight=model.sample_weight,
-            **asdict(model.settings),
-        )
+        data = scaling.transform(rows), scaling.transform_target(targets)
+        problem = Problem(*data, sample_weight=model.sample_weight, **asdict(model.settings))
     except ValueError as error:
-        raise _Refuted(f"{_OTHER_DATA}: {error}") from error
-    if fingerprint(problem) != model.fingerprint:
-        raise _Refuted(f"{_OTHER_DATA}: its fingerprint differs")
-    return problem
+        raise RefutedError(f"{_OTHER_DATA}: {error}") from error
+    if fingerprint(problem) == model.fingerprint:
+        return problem
+    with contextlib.suppress(ValueError):
+        if math.isclose(problem.objective(model.network), model.objective, rel_tol=1e-11) and math.isfinite(
+            model.objective
+        ):
+            raise RefutedError(
+                f"{_OTHER_DATA}, but the objective agrees, so it seems to differ only in its last digits. Some "
+                "readers round differently: read a CSV by pandas.read_csv(..., float_precision='round_trip')"
+            )
+    raise RefutedError(f"{_OTHER_DATA}: its fingerprint differs")
 
 
-def _signs(y: ArrayLike, classes: tuple[Any, ...]) -> Floats:
-    labels = np.asarray(y, dtype=object)
-    sign_of = dict(zip(classes, (-1.0, 1.0), strict=True))
+def _labels(y: ArrayLike, model: Model) -> Floats:
+    """The labels as the model's loss takes them."""
+    labels, classes = np.asarray(y, dtype=object), model.classes or ()
+    numbers = match_levels(labels.ravel(), classes)
+    for row in np.flatnonzero(numbers < 0)[:1]:
+        raise RefutedError(f"{_OTHER_DATA}: y holds {labels.flat[row]!r}, and the classes are {classes}")
+    return np.reshape(numbers if model.network.n_outputs > 1 else 2.0 * numbers - 1, labels.shape)
+
+
+def _check_objective(model: Model, problem: Problem) -> Objective:
+    """Every check here and below is written so that a NaN fails it."""
     try:
-        return np.reshape([sign_of[label] for label in labels.flat], labels.shape)
-    except KeyError as error:
-        raise _Refuted(f"{_OTHER_DATA}: y holds {error}, and the classes are {classes}") from error
-
-
-def _check_objective(model: Model, problem: Problem) -> None:
-    try:
-        actual = problem.objective(model.network)
+        actual = problem.enclose_objective(model.network, model.tol)
     except ValueError as error:
-        raise _Refuted(f"the network does not belong to the stated problem: {error}") from error
-    if actual == model.objective:
-        return
-    if math.isfinite(actual) and math.isfinite(model.objective):
-        # The weights set the allowance, so it is capped: neurons that cancel must not excuse a false claim.
-        allowance = min(_forward_rounding(model.network, problem, actual), min(model.tol, 1e-6) / 10)
-        if abs(problem.gap(actual, model.objective)) <= _LAST_DIGITS + allowance:
-            return
-    raise _Refuted(f"the network's objective is {actual!r}, not {model.objective!r}")
-
-
-def _forward_rounding(network: Network, problem: Problem, objective: float) -> float:
-    """How far, as a gap, the objective can move when another machine adds up the predictions."""
-    absolute = Network(
-        abs(network.hidden),
-        abs(network.bias),
-        abs(network.output),
-        abs(network.intercept),
-        abs(network.linear),
+        raise RefutedError(f"the network does not belong to the stated problem: {error}") from error
+    # Weights that cancel could make the rounding as large as they like, so it is capped.
+    rough = problem.instance.objective(model.network, math.inf)
+    rounding = (
+        min(rough.high - rough.low, min(model.tol, 1e-6) / 10 * actual.value) + _LAST_DIGITS * actual.value
     )
-    error = (network.width + network.n_features + 4) * 2.0**-52 * absolute.predict(abs(problem.X))
-    fitted = network.predict(problem.X)
-    above, below = (problem.loss.pointwise(fitted + side * error, problem.y) for side in (1, -1))
-    moved = problem.weights @ (np.maximum(above, below) - problem.loss.pointwise(fitted, problem.y))
-    return problem.gap(objective + float(moved), objective)
+    if not (
+        actual.value == model.objective
+        or actual.low - rounding <= model.objective <= actual.high + rounding < math.inf
+    ):
+        raise RefutedError(f"the network's objective is {actual.value!r}, not {model.objective!r}")
+    return actual
 
 
-def _check_gap(model: Model, problem: Problem) -> None:
-    gap = problem.gap(model.objective, model.lower_bound)
-    if not math.isclose(gap, model.gap, rel_tol=_LAST_DIGITS):
-        raise _Refuted(f"the objective and the lower bound give a gap of {gap!r}, not {model.gap!r}")
+def _check_bound(model: Model, problem: Problem, objective: Objective) -> Certificate:
+    """The certificate, with the polar bound that must be proven for the model's claims to follow."""
+    certificate, claimed = model.certificate, model.lower_bound
+    if not claimed <= min(model.objective, objective.high):
+        raise RefutedError(
+            f"the lower bound {claimed!r} is above the network's own objective {model.objective!r}"
+        )
+    if not math.isclose(gap := problem.gap(model.objective, claimed), model.gap, rel_tol=1e-9):
+        raise RefutedError(f"the objective and the lower bound give a gap of {gap!r}, not {model.gap!r}")
     if model.certified != (model.gap <= model.tol):
-        raise _Refuted(f"certified is {model.certified}, with a gap of {gap:.3g} and tol {model.tol:g}")
+        raise RefutedError(f"certified is {model.certified}, with a gap of {gap:.3g} and tol {model.tol:g}")
+    if certificate.dual.shape != problem.distinct.target.shape:
+        raise RefutedError("the dual vector does not have one value for each distinct row")
+    if not (
+        0 <= certificate.polar_bound < math.inf
+        and np.abs(certificate.dual).max() < 1e190
+        and certificate.coarseness >= 0
+    ):
+        raise RefutedError("the certificate's numbers are out of range")
+    # A bound that was derived with other allowances may need some of the room that its P left.
+    for share in (1.0, *(1 - 10.0 ** np.arange(-13, -6.4, 0.5))):
+        polar = certificate.polar_bound * float(share)
+        if (proven := lower_bound(problem, certificate.dual, polar)) >= claimed:
+            break
+    else:
+        proven, note = lower_bound(problem, certificate.dual, certificate.polar_bound), ""
+        if problem.settings.kind == "interpolation":
+            note = (
+                " (release 0.1.0 bounded networks that miss no target at all, not those within 1e-8; refit)"
+            )
+        raise RefutedError(f"the certificate gives the lower bound {proven!r}, not {claimed!r}{note}")
+    if model.certified and not problem.gap(objective.high, proven) <= model.tol:
+        highest = problem.instance.objective(model.network, 0.0).high
+        if not (gap := problem.gap(highest, proven)) <= model.tol:
+            raise RefutedError(f"the gap of the exact objective may be {gap:.3g}, above tol {model.tol:g}")
+    return replace(certificate, polar_bound=polar)
 
 
-def _prove_bound(model: Model, problem: Problem, n_jobs: int | None) -> tuple[str, str]:
-    certificate = model.certificate
-    if certificate.dual.shape != problem.distinct.weight.shape:
-        raise _Refuted("the dual vector does not have one value for each distinct row")
-    if not certificate.polar_bound >= 0:
-        raise _Refuted(f"the polar bound is {certificate.polar_bound}")
-    proof = replay(problem, certificate, n_jobs)
-    if proof.outcome != "proven":
-        return proof.outcome, proof.reason
-    if not model.lower_bound <= proof.lower_bound:
-        raise _Refuted(
-            f"the certificate gives the lower bound {proof.lower_bound!r}, not {model.lower_bound!r}"
-        )
-    return "proven", (
-        f"the network's objective is {model.objective:.9g}, and no network of any width is below "
-        f"{model.lower_bound:.9g} (gap {model.gap:.1e}, {'' if model.certified else 'not '}certified "
-        f"at tol {model.tol:g})"
-    )
+def _records(
+    model: Model, problem: Problem, objective: Objective, certificate: Certificate, budget: Budget, logs: bool
+) -> Iterator[Record]:
+    """The claim, as `checker.claim` reads it, and then its proof."""
+    rows, network, c = problem.instance, model.network, problem.n_outputs
+    dual = certificate.dual.reshape(-1, c)
+    yield {
+        "X": rows.X,
+        "Y": rows.Y,
+        "sample_weight": rows.sample_weight,
+        "settings": json.dumps(asdict(model.settings)),
+        "hidden": network.hidden,
+        "bias": network.bias,
+        **{name: np.reshape(getattr(network, name), (-1, c)) for name in ("output", "linear")},
+        "intercept": np.reshape(network.intercept, c),
+        "dual": dual,
+        "row_dual": row_dual(problem, dual),
+        "polar_bound": certificate.polar_bound,
+        "objective": objective.high
+        + (objective.high - objective.low) / 4,  # another machine rounds differently
+        "lower_bound": model.lower_bound,
+    }
+    for record in replay(problem, certificate, budget, logs):
+        if budget.out_of_time():
+            raise UnfinishedError("the time ran out")
+        yield record
+
+
+def _prove(records: Iterator[Record], quick: bool, proof: str | os.PathLike[str] | None) -> None:
+    if quick:
+        for _ in records:
+            pass
+    elif proof is None:
+        check(records)
+    else:
+        with atomic_file(proof) as file, contextlib.closing(write_records(file, records)) as written:
+            check(written)

@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.losses import Distinct
+from ..core.losses import LOSSES
 from ..core.network import Network
-from ..core.problem import Problem, Settings
+from ..core.problem import Distinct, Problem, Settings
 from ..core.recovery import recover_network
-from ..core.validation import Floats, as_floats, as_positive
+from ..core.validation import Floats, as_positive
 from ..kernels.clock import Deadline, paused_clock
 from .flats import Mask
 from .isolation import call_isolated
-from .patterns import enumerate_patterns
+from .patterns import as_patterns, enumerate_patterns
 
 with paused_clock():  # a fit imports this module when its time limit is already running
     import cvxpy as cp
@@ -78,6 +78,7 @@ class ConvexProgram:
         vectors = np.vstack((self.u.value, self.v.value))
         lengths = np.linalg.norm(vectors, axis=1)
         signs = np.repeat([1.0, -1.0], len(self.patterns))
+        vectors[:, -1] *= self.settings.bias
         if prune is None:
             order = np.argsort(lengths)
             moved = np.cumsum(np.maximum(vectors[order] @ self._rows.T, 0) * signs[order, None], axis=0)
@@ -96,10 +97,15 @@ def convex_program(
 ) -> ConvexProgram:
     """The convex program over `patterns` (one a row; by default all of them), unsolved.
 
-    `keywords` are those of `Problem`: sample_weight, loss, intercept, skip and free_biases.
+    `keywords` are those of `Problem`: sample_weight, loss, intercept, skip, free_biases and bias.
     """
     problem = Problem(X, y, as_positive(lam, "lam"), **keywords)
-    chosen = enumerate_patterns(problem.X) if patterns is None else _as_patterns(patterns, len(problem.y))
+    problem.require_cone_program("convex_program")
+    chosen = (
+        enumerate_patterns(problem.X, bias=problem.settings.bias)
+        if patterns is None
+        else as_patterns(patterns, len(problem.y))
+    )
     return _build(problem.X, problem.y, problem.weights, problem.settings, chosen)
 
 
@@ -140,15 +146,6 @@ def _solve(rows: Distinct, settings: Settings, patterns: Mask, time_limit: float
     return restored.balanced(settings.free_biases)
 
 
-def _as_patterns(patterns: ArrayLike, n: int) -> Mask:
-    values = as_floats(patterns, "patterns")
-    if values.ndim != 2 or len(values) == 0 or values.shape[1] != n:
-        raise ValueError(f"patterns must have shape (patterns, {n}), one pattern a row, not {values.shape}")
-    if not np.isin(values, (0, 1)).all():
-        raise ValueError("patterns must hold only True and False, or 1 and 0")
-    return values == 1
-
-
 def _count_coefficients(X: Floats, patterns: Mask) -> int:
     """The size of the program, if it is within the limit."""
     size = patterns.size * (X.shape[1] + 1)
@@ -166,7 +163,7 @@ def _build(
     """The program for targets y that are measured in `unit`s; its value is the objective over unit²."""
     _count_coefficients(X, patterns)
     (n, d), count = X.shape, len(patterns)
-    Z = np.column_stack((X, np.ones(n)))
+    Z = np.column_stack((X, np.full(n, float(settings.bias))))
     u, v = cp.Variable((count, d + 1), name="u"), cp.Variable((count, d + 1), name="v")
     intercept = None if settings.intercept is None else cp.Variable(name="intercept")
     linear = cp.Variable(d, name="linear") if settings.skip else None
@@ -179,7 +176,7 @@ def _build(
         fitted += intercept
     if linear is not None:
         fitted += X @ linear
-    loss = _LOSSES[settings.loss](fitted, y, weights)
+    loss = LOSSES[settings.loss].in_cvxpy(cp, fitted, y, weights)
     penalised = d if settings.free_biases else d + 1
     path_norm = cp.sum(cp.norm(cp.vstack((u, v))[:, :penalised], axis=1))
     lam = settings.lam or 0.0
@@ -192,16 +189,3 @@ def _build(
     return ConvexProgram(
         problem, patterns, settings, u, v, intercept, linear, fitted, loss, path_norm, _rows=Z
     )
-
-
-def _squared(fitted: cp.Expression, y: Floats, weights: Floats) -> cp.Expression:
-    return cp.sum_squares(cp.multiply(np.sqrt(weights), fitted - y))
-
-
-def _logistic(fitted: cp.Expression, y: Floats, weights: Floats) -> cp.Expression:
-    """For labels ±1, or their mean over equal rows. The sign keeps the two terms from cancelling."""
-    margin = cp.multiply(np.where(y < 0, -1.0, 1.0), fitted)
-    return weights @ cp.logistic(-margin) + (weights * (1 - np.abs(y)) / 2) @ margin
-
-
-_LOSSES = {"squared": _squared, "logistic": _logistic}

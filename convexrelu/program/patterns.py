@@ -6,8 +6,8 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.problem import group_equal_rows
-from ..core.validation import Floats, as_count, as_training_rows, check_choice
+from ..core.problem import lexicographic_order
+from ..core.validation import Floats, as_count, as_floats, as_training_rows, check_choice
 from .flats import Indices, Mask, integer_rows
 from .regions import (
     KEYS_AT_ONCE,
@@ -97,12 +97,23 @@ def _sample(rows: Floats, bias: bool, wanted: int, most: int, rng: np.random.Gen
         return _distinct(np.concatenate(found)[:KEYS_AT_ONCE], lambda: False)[:wanted]
 
 
+def as_patterns(patterns: ArrayLike, n: int) -> Mask:
+    values = as_floats(patterns, "patterns")
+    if values.ndim != 2 or len(values) == 0 or values.shape[1] != n:
+        raise ValueError(f"patterns must have shape (patterns, {n}), one pattern a row, not {values.shape}")
+    if not np.isin(values, (0, 1)).all():
+        raise ValueError("patterns must hold only True and False, or 1 and 0")
+    return values == 1
+
+
 def _distinct_rows(X: ArrayLike, bias: bool) -> tuple[Floats, Indices]:
     """The distinct rows in an order of their own, and which of them each row of X is."""
     check_choice(bias, "bias", (False, True))
     rows = as_training_rows(X, keep=False)
-    order, is_first = group_equal_rows(rows)
-    return rows[order[is_first]], (np.cumsum(is_first) - 1)[np.argsort(order)]
+    order = lexicographic_order(rows)
+    rows = rows[order]
+    is_first = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
+    return rows[is_first], (np.cumsum(is_first) - 1)[np.argsort(order)]
 
 
 def _room_for(n_rows: int) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..core.validation import Floats, as_count, as_floats, check_choice
 
-SEARCHES = ("none", "line", "boxes", "pairs", "samples")
+SEARCHES = ("none", "line", "boxes", "cancellation", "pairs", "samples")  # version 1 files name the last two
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,16 +14,20 @@ class Certificate:
     Attributes
     ----------
     dual
-        One value per row of `Problem.distinct`. At an optimum it is minus the gradient of the loss in
-        the fitted values: for the squared loss, twice the row's weight times its residual.
+        One value for each output and each row of `Problem.distinct`: the distinct rows in sorted order, not
+        the rows as given. At an optimum it is minus the gradient of the loss in the fitted values: for the
+        squared loss, twice the row's weight times its residual.
     polar_bound
-        P, such that |Σ_i dual_i · relu(w·x_i + b)| ≤ P for every neuron of norm 1.
+        P, such that ‖Σ_i dual_i · relu(w·x_i + b)‖ ≤ P for every neuron of norm 1.
     search
         Which search proved P; "none" for the bound that needs no search.
     work
         The counted work of that search.
     coarseness
         How much of P the search was allowed to spend on treating nearly equal rows as equal.
+    axes, fan
+        With several outputs: orthogonal axes for them, and a row (plane, cosine, sine, bound) for each
+        direction that was searched. Plane j is that of axes 2j and 2j + 1.
     """
 
     dual: Floats
@@ -31,9 +35,13 @@ class Certificate:
     search: str
     work: int
     coarseness: float = 0.0
+    axes: Floats | None = None
+    fan: Floats | None = None
 
     def __post_init__(self) -> None:
-        self.__dict__["dual"] = as_floats(self.dual, "dual")
+        for name in ("dual", "axes", "fan"):
+            if name == "dual" or getattr(self, name) is not None:
+                self.__dict__[name] = as_floats(getattr(self, name), name)
         check_choice(self.search, "search", SEARCHES)
         as_count(self.work, "work", least=0)
 

@@ -1,178 +1,99 @@
-"""The anytime proof: reach for the goal, and hold the tightest bound that the budget allows.
+"""Which threshold to try next.
 
-A depth-first sweep that is cut short proves nothing. So when the goal is expensive we first climb a
-ladder of easier thresholds, each rung about four times the work of the one before. The rungs do not
-depend on the budget, so a larger budget only adds to them. Under a time limit, a last rung takes all
-the time that is left. A sweep that falls behind raises its threshold for the nodes still open.
+A depth-first sweep that is cut short proves nothing. So while the goal looks dear, easier thresholds come
+first, each about four times the work of the last. The work that these rungs really took, as a power of the
+threshold, says when the goal is within reach, or else how far a last rung can go. A wrong guess costs
+little: the sweep for the goal is only paused, and a rung that runs long raises its threshold.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from ..core.validation import Floats
-from ..kernels.budget import SECOND, Budget
-from .estimate import Estimate, affordable_threshold, estimate_work, rescaled
-from .polar import Polar
+from ..kernels.budget import SECOND
 from .sweep import Sweep
 from .tree import Search
 
 _FIRST_TRY = SECOND // 8
-_WORTH_A_CHOICE = SECOND  # a sweep cheaper than this is not compared with other searches
-_FIRST_RUNG = SECOND // 50
-_CONSOLATION = 0.2  # of a counted budget: the largest rung when the goal is out of reach
-_GRACE = 0.06
-_NONE = np.empty((0, 0))
+_FIRST_RUNG = SECOND // 100
+_GROWTH = 4.0
 
 
-class Attempt(NamedTuple):
-    """How reaching for a goal ended."""
-
-    reached: bool = False
-    violators: Floats | None = None  # set if the goal is false, or rounding defeats it (then there are none)
-    needs: Estimate | None = None  # the work that the goal would take, if it was estimated
-    search: str = "none"
+class Rung(NamedTuple):
+    threshold: float
+    work: float
 
 
 class Ladder:
-    def __init__(
-        self,
-        polar: Polar,
-        budget: Budget,
-        proven: Callable[[float, str, int], None],
-        scout: Callable[[float], bool],
-    ) -> None:
-        """`proven` is told of each new P, with the search and the work that proved it.
+    def __init__(self, search: Search, goal: float, proven: float) -> None:
+        self.search, self.goal_sweep, self.proven = search, Sweep(search, goal), proven
+        self.rungs: list[Rung] = []
+        self.spent, self._exhausted = 0, False
 
-        Before a long sweep, `scout` may spend the given work looking for a violator, which would make the
-        sweep pointless; it says whether it found one.
-        """
-        self.polar, self.budget, self.proven, self.scout = polar, budget, proven, scout
-        self.best = polar.direct
+    @property
+    def goal(self) -> float:
+        return self.goal_sweep.threshold
 
-    def reach(self, goal: float, earlier: Attempt | None = None) -> Attempt:
-        """`earlier` is a failed attempt for a nearby dual vector, whose choices and rungs still serve."""
-        if self.best <= goal:
-            return Attempt(reached=True)
-        if self.polar.direct_name == "line":
-            return Attempt(violators=_NONE)
-        names = self.polar.promising()
-        if not names:
-            return Attempt()
-        if earlier and earlier.needs and earlier.search in names and self._fits(earlier.needs):
-            sweep, needs = self._start(earlier.search, goal), earlier.needs
-            sweep.expected = needs.work
-            self._finish(sweep, math.inf)
-            return self._outcome(sweep, goal, needs)
+    def _exponent(self) -> float:
+        (high, less), (low, more) = self.rungs[-2:]
+        return max(math.log(max(more / less, 1.3)) / math.log(high / low), 1.0)
 
-        sweep = self._start(names[0], goal)
-        sweep.advance(min(max(_FIRST_TRY, 10 * sweep.search.least_work), self.budget.left() / 4))
-        if sweep.over:
-            return self._outcome(sweep, goal, None)
-        sweep, needs, searches = self._choose(sweep, names[1:], goal)
-        fits = self._fits(needs)
-        if self.scout(needs.work / 15 if fits else self.budget.left() / 150):
-            return Attempt(violators=_NONE)  # no rungs yet, so nothing to carry over
-        failed = self._climb(searches, sweep.threshold, needs.work / 30 if fits else None)
-        if failed is None and fits:
-            sweep.expected = sweep.work + needs.work
-            self._finish(sweep, math.inf)
-        return self._outcome(failed or sweep, goal, needs)
+    def goal_work(self) -> float:
+        """What the sweep for the goal still needs, by extrapolation."""
+        if len(self.rungs) < 2 or self.rungs[-1].work < _FIRST_RUNG:
+            return math.inf
+        power = min(self._exponent() * math.log(self.rungs[-1].threshold / self.goal), 200)
+        return max(self.rungs[-1].work * math.exp(power) - self.goal_sweep.work, self.goal_sweep.work / 2)
 
-    def _fits(self, needs: Estimate) -> bool:
-        return needs.expected <= 1.2 * self.budget.left()
+    def within(self, work: float) -> float:
+        """About the least threshold that `work` can prove."""
+        if len(self.rungs) < 2:
+            return self.proven
+        return max(
+            self.rungs[-1].threshold * (self.rungs[-1].work / max(work, 1)) ** (1 / self._exponent()),
+            self.goal,
+        )
 
-    def _outcome(self, sweep: Sweep, goal: float, needs: Estimate | None) -> Attempt:
-        self._record(sweep)
-        if len(sweep.violators) and sweep.search.gleans:
-            sweep.glean(min(max(sweep.work, needs.work if needs else 0), self.budget.left() / 30))
-        violators = self.polar.restore(sweep.violators) if sweep.failed else None
-        reached = sweep.done and sweep.threshold == self.polar.threshold(goal)
-        return Attempt(reached, violators, needs, sweep.search.name)
+    def _next_threshold(self, work: float) -> float:
+        root, rungs = self.search.root_threshold, self.rungs
+        if not rungs:
+            return min(root or 16 * self.goal, self.proven / 1.5)
+        if len(rungs) == 1:
+            return rungs[0].threshold / (1.01 if root else 1.5)
+        longest_step = min((rungs[-2].threshold / rungs[-1].threshold) ** 2, 2.0)
+        return max(self.within(work), rungs[-1].threshold / longest_step)
 
-    def _choose(self, sweep: Sweep, rivals: list[str], goal: float) -> tuple[Sweep, Estimate, list[Search]]:
-        """The sweep that looks cheapest, what it needs, and all the searches with its own first."""
-        needs, searches = self._assess(sweep, math.inf), [sweep.search]
-        for name in rivals if needs.expected > _WORTH_A_CHOICE else []:
-            rival = self._start(name, goal)
-            rival_needs = self._assess(rival, needs.expected)
-            if rival_needs.expected < 0.9 * needs.expected:
-                sweep, needs = rival, rival_needs
-            searches.insert(0 if sweep is rival else len(searches), rival.search)
-        return sweep, needs, searches
+    def plan(self, left: float) -> tuple[Sweep, float] | None:
+        """The next sweep and the work to expect of it; None if nothing that `left` allows would pay."""
+        search, root = self.search, self.search.root_threshold
+        if self._exhausted:
+            return None
+        if not search.branches:
+            return None if self.rungs or not root else (Sweep(search, max(root, self.goal)), math.inf)
+        # Many fits need only one short sweep. A root that is far above the goal gives its bound first.
+        if not self.goal_sweep.work and (root is None or root < (2 if self.rungs else 1.2) * self.goal):
+            return self.goal_sweep, min(max(_FIRST_TRY, 10 * search.least_work * (root is None)), left / 4)
+        last, need = max(self.rungs[-1].work if self.rungs else 0, _FIRST_RUNG / _GROWTH), self.goal_work()
+        # The nearer the goal is to using up the budget, the better the bound should be that we hold meanwhile.
+        insurance = need / (25 if need <= left / 4 else 8)
+        if need <= left and (last >= 0.7 * insurance or need <= _GROWTH * last):
+            return self.goal_sweep, min(left, 1.5 * need)
+        work = min(_GROWTH * last, insurance) if need <= left else _GROWTH * last
+        if need > left and 4 * work > left and len(self.rungs) > 1:
+            work = 0.75 * left
+        threshold = self._next_threshold(work)
+        if threshold <= self.goal:
+            return (self.goal_sweep, min(left, max(work, self.goal_sweep.work))) if left > 0 else None
+        gain = math.log(self.proven / threshold)
+        if self.rungs and (left < 1.5 * last or gain < 0.002 * min(1, math.log(self.proven / self.goal))):
+            return None
+        return Sweep(search, threshold), work
 
-    def _start(self, name: str, goal: float) -> Sweep:
-        return Sweep(self.polar.search(name, goal), self.polar.threshold(goal), self.budget)
+    def give_up(self) -> None:
+        """A rung has outlasted the budget."""
+        self._exhausted = True
 
-    def _estimate(self, sweep: Sweep, spend: float, enough: float = math.inf) -> Estimate:
-        return estimate_work(sweep.search, sweep.open, sweep.threshold, self.budget, spend, enough)
-
-    def _assess(self, sweep: Sweep, to_beat: float) -> Estimate:
-        """Glance at what a sweep needs, and look closer if that leaves a decision in doubt."""
-        left = self.budget.left()
-        needs = self._estimate(sweep, min(SECOND / 100, left / 100), to_beat)
-        if needs.expected > min(left / 10, _WORTH_A_CHOICE) and needs.work < min(to_beat, 10 * left):
-            spend = min(left / 100, to_beat / 20, needs.expected / 20, 2 * SECOND)
-            needs = self._estimate(sweep, spend, to_beat)
-        return needs
-
-    def _record(self, sweep: Sweep) -> None:
-        polar = self.polar.proven_by(sweep.threshold)
-        if sweep.done and polar < self.best:
-            self.best = polar
-            self.proven(polar, sweep.search.name, sweep.work)
-
-    def _climb(self, searches: list[Search], floor: float, spend: float | None) -> Sweep | None:
-        """Prove thresholds above `floor`, in rungs of up to `spend`; None if nothing comes after them.
-
-        Returns a sweep that failed, if one does.
-        """
-        budget, work, last = self.budget, float(_FIRST_RUNG), False
-        if spend is None:
-            spend = max(_CONSOLATION * budget.work, work) if budget.seconds is None else math.inf
-        while work <= spend and budget.left() > 0 and not last:
-            last = spend == math.inf and 25 * work > budget.left()
-            work = 1.1 * budget.left() if last else work  # estimates run a little high
-            rung = self._best_rung(searches, floor, work)
-            if rung is not None:
-                self._finish(rung, math.inf if last else 2 * work)
-                if rung.failed:
-                    return rung
-                self._record(rung)
-            work *= 4
-        return None
-
-    def _best_rung(self, searches: list[Search], floor: float, work: float) -> Sweep | None:
-        """The sweep with the least threshold that some search should prove within `work`."""
-        search, ceiling = searches[0], self.polar.threshold(self.best)
-        threshold = affordable_threshold(search, search.roots(), floor, ceiling, self.budget, work)
-        if work > SECOND:  # worth a closer look, with each search
-            looks = [
-                estimate_work(each, each.roots(), threshold, self.budget, work / 150, 5 * work)
-                for each in searches
-            ]
-            best = min(range(len(looks)), key=lambda k: looks[k].expected)
-            search, threshold = searches[best], max(rescaled(threshold, looks[best], work), floor)
-        rung = Sweep(search, threshold, self.budget)
-        rung.expected = work
-        return rung if threshold < ceiling else None
-
-    def _finish(self, sweep: Sweep, work: float) -> None:
-        """Run a sweep to its end within `work` and the budget, raising its threshold if it falls behind."""
-        ceiling, stop = self.polar.threshold(self.best), self.budget.spent + work
-
-        def left() -> float:
-            return min(self.budget.left(), stop - self.budget.spent)
-
-        while sweep.threshold < ceiling and not sweep.over:
-            if left() <= _FIRST_RUNG:  # a sweep that is nearly done is worth running a little over for
-                sweep.advance(max(left(), 0) + _GRACE * sweep.work)
-                return
-            sweep.advance(max(left() / 3, _FIRST_RUNG))
-            if not sweep.over and left() > _FIRST_RUNG:
-                needs = self._estimate(sweep, max(left() / 150, 5e6))
-                sweep.expected = sweep.work + needs.work
-                if needs.expected > left() + _GRACE * sweep.work / 2:
-                    sweep.threshold = rescaled(sweep.threshold, needs, 0.95 * left())
+    def note(self, sweep: Sweep) -> None:
+        """Take in a sweep that is done."""
+        self.proven = min(self.proven, sweep.threshold)
+        if not self.rungs or sweep.threshold < self.rungs[-1].threshold:
+            self.rungs.append(Rung(sweep.threshold, sweep.work))

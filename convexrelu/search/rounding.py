@@ -1,33 +1,18 @@
-"""The standard model of rounding, and two computations that are exact enough to prove with.
-
-Each operation returns (x ∘ y)(1 + δ) with |δ| ≤ ε. A sum of n products, in any order, fused or not, is
-within γ_n Σ|terms| of exact, where γ_n = nε / (1 − nε) (Higham, *Accuracy and Stability of Numerical
-Algorithms*, chapter 3). `Polar` scales its data by powers of two so that nothing overflows, and charges
-a constant that exceeds everything underflow can lose.
-"""
+"""Two computations for kernels that are exact enough to prove with. `checker.rounding` has the model."""
 
 import math
 
+from ..checker import rounding
 from ..core.validation import Floats
 from ..kernels.jit import step
 from ..kernels.lanes import DOUBLES, fused_multiply_add, lane, load, multiply_add, store, zeros_for
 
-EPS = 2.0**-53
+EPS = rounding.EPS
 EPS32 = 2.0**-24
 SAFE = 1.25
 """γ_n ≤ SAFE · nε while nε ≤ 1/8, with room for the roundings made in computing an allowance."""
 
-
-def gamma(n: int) -> float:
-    return SAFE * n * EPS
-
-
-@step
-def two_sum(x: float, y: float) -> tuple[float, float]:
-    """x + y rounded, and exactly what the rounding lost (Knuth). Also works on `Lanes`."""
-    rounded = x + y
-    part = rounded - x
-    return rounded, (x - (rounded - part)) + (y - part)
+two_sum = step(rounding.two_sum)
 
 
 @step

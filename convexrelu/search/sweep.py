@@ -5,33 +5,46 @@ about a wave depends on the workers, so neither does the result. Taking the deep
 number of open nodes below a constant times the depth.
 """
 
-import math
 from functools import partial
 
 import numpy as np
 
+from ..checker.rounding import Record
 from ..kernels.budget import SECOND, Budget
-from ..kernels.jit import clock
+from ..kernels.clock import clock
 from .tree import DEPTH, Search
 
-_OVERTIME = 0.06  # the share of a time limit by which a sweep may run over, so as not to be wasted
-_MOST_GLEANED = 2000
-_TASKS = 32
+OVERTIME = 0.04
+"""The share of a time limit by which a sweep may run over, so as not to be wasted."""
+
 _NODES_PER_TASK = 256
 _LONGEST_TASK = SECOND // 10
 _TASKS_PER_SWEEP = 150  # a sweep's last waves leave workers idle for a few tasks' length
+_WAVES_PER_SWEEP = 5
+_WAVE_BYTES = 30_000_000  # of the nodes that a wave starts from; each leaves about ten
+_LOGGED_TASKS = 8  # their witnesses wait in memory
 
 
 class Sweep:
     """The threshold is proven once `done`. It may be raised on the way: closed nodes stay closed."""
 
-    def __init__(self, search: Search, threshold: float, budget: Budget) -> None:
-        self.search, self.threshold, self.budget = search, threshold, budget
-        self.open = search.roots()
+    def __init__(self, search: Search, threshold: float, logs: bool = False) -> None:
+        self.search, self.logs = search, logs
+        self._threshold = threshold
+        self.open, self._numbers = search.roots, np.arange(len(search.roots))
+        self._next_number = len(self.open)
         self.failed = not threshold > 0
         self.violators = np.empty((0, search.order + 1))
         self.work = 0
-        self.expected = math.inf  # the whole sweep's work, if it was estimated
+        self.expected = float(search.least_work)  # the whole sweep's work; it only sizes the tasks
+
+    @property
+    def threshold(self) -> float:
+        return self._threshold
+
+    def raise_threshold(self, threshold: float) -> None:
+        """Nodes were closed at the old one, so a lower one is ignored."""
+        self._threshold = max(self._threshold, threshold)
 
     @property
     def done(self) -> bool:
@@ -41,49 +54,45 @@ class Sweep:
     def over(self) -> bool:
         return self.failed or not len(self.open)
 
-    def advance(self, work: float) -> None:
-        """Search until done, failed or out of time, or until about `work` is spent."""
-        stop = self.work + work
-        while not self.over and self.work < stop and not self._out_of_time():
-            self._wave(stop - self.work)
-
-    def glean(self, work: float) -> None:
-        """Go on with a failed sweep for about `work`, to find more violators."""
-        stop = self.work + work
-        while len(self.open) and len(self.violators) < _MOST_GLEANED and self.work < stop:
-            if self.budget.left() < work:
-                return
-            self._wave(stop - self.work)
-
-    def _out_of_time(self) -> bool:
-        return self.budget.out_of_time(_OVERTIME)
-
     def _plan(self, work: float) -> tuple[int, int]:
         """How many tasks the next wave has, and the work of each: at most about `work` in all."""
-        search = self.search
-        size = max(self.work, search.least_work if self.expected == math.inf else self.expected)
-        each = max(min(size / _TASKS_PER_SWEEP, _LONGEST_TASK), search.task_work)
-        tasks = int(min(_TASKS, len(self.open), min(work, 4 * size) // each))
+        size = max(self.work, self.expected)
+        each = max(
+            min(size / _TASKS_PER_SWEEP, _LONGEST_TASK / (4 if self.logs else 1)), self.search.task_work
+        )
+        most = _LOGGED_TASKS if self.logs else max(size / _WAVES_PER_SWEEP // each, 32)
+        tasks = int(
+            min(most, len(self.open), 2 + _WAVE_BYTES // self.open[0].nbytes, min(work, 4 * size) // each)
+        )
         if tasks < 2:  # one task is all that a small problem needs
             return 1, int(min(2 * each, work + 1))
         return tasks, int(each)
 
-    def _wave(self, work: float) -> None:
+    def wave(self, work: float, budget: Budget) -> list[Record]:
+        """Search for at most about `work`. Returns the choices made, if they are logged."""
         tasks, task_work = self._plan(work)
-        nodes = self.open[np.argsort(-self.open[:, DEPTH], kind="stable")]
-        dealt = tasks * _NODES_PER_TASK
-        hands = [nodes[k:dealt:tasks] for k in reversed(range(tasks))]  # the likeliest to be long go first
-        run, began = partial(self.search.run, threshold=self.threshold, budget=task_work), clock()
-        outcomes = self.budget.workers.distribute(run, hands, self._out_of_time) or [run(hands[0], budget=0)]
+        order = np.argsort(-self.open[:, DEPTH], kind="stable")
+        # The likeliest to be long go first.
+        hands = [order[k : tasks * _NODES_PER_TASK : tasks] for k in reversed(range(tasks))]
+        run = partial(self.search.run, threshold=self.threshold, budget=task_work, logs=self.logs)
+        began, late = clock(), partial(budget.out_of_time, OVERTIME)
+        outcomes = budget.workers.distribute(run, [self.open[hand] for hand in hands], late)
         spent = sum(outcome.work for outcome in outcomes)
         # A small wave leaves workers idle, which says nothing about the pace of the full ones to come.
-        busy = sum(outcome.seconds for outcome in outcomes) / self.budget.workers.threads
-        self.budget.note_pace(spent, clock() - began if tasks == _TASKS else 1.1 * busy)
-        self.budget.spent += spent
+        busy = sum(outcome.seconds for outcome in outcomes) / budget.workers.threads
+        budget.note_pace(spent, clock() - began if tasks >= 8 * budget.workers.threads else 1.1 * busy)
+        budget.spent += spent
         self.work += spent
         self.failed |= any(outcome.failed for outcome in outcomes)
         self.violators = np.concatenate([self.violators, *(outcome.violators for outcome in outcomes)])
-        self.open = np.concatenate(
-            [nodes[dealt:], *hands[len(outcomes) :], *(outcome.left for outcome in outcomes)]
-        )
-        self.budget.report(min(self.work / self.expected, 0.99))
+
+        waiting, records = np.ones(len(self.open), dtype=bool), []
+        for hand, outcome in zip(hands, outcomes, strict=False):
+            waiting[hand[: outcome.taken]] = False
+            if outcome.record:
+                records.append({"starts": self._numbers[hand[: outcome.taken]], **outcome.record})
+        self.open = np.concatenate([self.open[waiting], *(outcome.left for outcome in outcomes)])
+        first = self._next_number
+        self._next_number += sum(len(outcome.left) for outcome in outcomes)
+        self._numbers = np.append(self._numbers[waiting], np.arange(first, self._next_number))
+        return records

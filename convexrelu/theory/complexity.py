@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..checker.rounding import gamma
 from ..core.problem import Problem
+from ..core.status import Status
 from ..core.validation import Floats, as_count, as_floats, as_positive, as_training_rows, check_choice
-from ..fitting.loop import Run
+from ..fitting.loop import solve
 from ..fitting.penalised import prepare
-from ..fitting.result import Status
-from ..search.rounding import gamma
-from ..solver.master.restricted import Master
-from ..solver.targets import Steered
+from ..solver.master.base import Master
+from ..solver.targets import RootFinding
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class LocalComplexity:
         )
 
 
-class _Ratio(Steered):
+class _Ratio(RootFinding):
     """Steers κ / ‖f‖_n to M / δ, but keeps f from vanishing at the top of the path."""
 
     def __init__(self, problem: Problem, tol: float, ratio: float) -> None:
@@ -64,16 +64,16 @@ class _Ratio(Steered):
         self.ratio = ratio
 
     def shortfall(self, master: Master) -> float:
-        size = math.sqrt(master.rows.weight @ (master.rows.target - master.misses()) ** 2)
-        vanishing = 1e-8 - size / math.sqrt(self.problem.zero_loss)
+        size = math.sqrt(master.space.weight @ (master.space.mean[:, 0] - master.misses()[0]) ** 2)
+        vanishing = 1e-8 - size / self.size
         return max(1 - master.kappa / size / self.ratio, vanishing) if master.kappa * size > 0 else 1.0
 
 
 def _one_draw(
     X: Floats, noise: Floats, delta: float, max_norm: float, keywords: dict[str, Any]
 ) -> tuple[float, float]:
-    problem, options = prepare(X, noise, keywords)
-    result = Run(problem, options, aim=_Ratio(problem, options.tol, max_norm / delta))()
+    problem, options, budget = prepare(X, noise, keywords)
+    result = solve(problem, options, budget, target=_Ratio(problem, options.tol, max_norm / delta))
     if result.status is Status.INTERRUPTED:
         raise KeyboardInterrupt
     rows, network, certificate = problem.distinct, result.network, result.certificate
@@ -81,7 +81,7 @@ def _one_draw(
     size = math.sqrt(rows.weight @ fitted**2)
     scale = min(max_norm / network.path_norm, delta / size) if size else 0.0
     rest = math.sqrt(rows.weight @ (rows.target - certificate.dual / rows.weight / 2) ** 2)
-    rest += gamma(4 * int(rows.copies.max()) + 16) * math.sqrt(problem.zero_loss)
+    rest += gamma(4 * len(X) + 16) * math.sqrt(problem.weights @ noise**2)
     upper = (max_norm * certificate.polar_bound / 2 + delta * rest) * (1 + gamma(len(X) + 16))
     return scale * float(rows.weight @ (rows.target * fitted)), upper
 

@@ -5,12 +5,14 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from ..core.network import Network
+from ..core.network import Network, require_biases
 from ..core.validation import as_positive
-from ..fitting.loop import Run
+from ..core.wording import describe
+from ..fitting.incumbent import reported_bound
+from ..fitting.loop import solve
 from ..fitting.penalised import prepare, warn_if_uncertified
 from ..fitting.result import Fit
-from ..solver.targets import Aim
+from ..solver.targets import Target
 
 # The bound is made tighter than `tol`, so that a network nearly `tol` above the optimum is still decided.
 _TIGHTER = 0.1
@@ -28,6 +30,8 @@ class Judgement:
         The same, after rescaling each neuron's two layers to equal norm, which keeps the predictions.
     best
         The best network found, never worse than the given one, and the proof of `lower_bound`.
+    rounding
+        How much of the difference between the two networks' objectives may be rounding.
     approximate
         Whether λ was inferred from minibatch training, which follows that objective only roughly.
     """
@@ -36,11 +40,9 @@ class Judgement:
     objective: float
     balanced_objective: float
     best: Fit
+    lower_bound: float
+    rounding: float
     approximate: bool = False
-
-    @property
-    def lower_bound(self) -> float:
-        return min(self.best.lower_bound, self.objective)
 
     @property
     def gap(self) -> float:
@@ -60,7 +62,8 @@ class Judgement:
     def verdict(self) -> Literal["optimal", "suboptimal", "undecided"]:
         if self.gap <= self.best.tol:
             return "optimal"
-        return "suboptimal" if self.improvement > self.best.tol else "undecided"
+        certain = self.best.problem.gap(self.objective, self.best.objective + self.rounding)
+        return "suboptimal" if certain > self.best.tol else "undecided"
 
     def __repr__(self) -> str:
         return (
@@ -79,6 +82,7 @@ class Judgement:
         lines = [
             f"Verdict      {self.verdict}: {summary}",
             f"Objective    {self.objective:.9g} at lam = {best.lam:.6g}, width {width}",
+            f"Problem      {describe(best.problem)}",
             f"Balanced     {self.balanced_objective:.9g}: the layers' imbalance costs {self.imbalance:.3g}",
             f"Best found   {best.objective:.9g}" + (", certified optimal" if best.certified else ""),
             f"Lower bound  {self.lower_bound:.9g}, a gap of {self.gap:.3g}",
@@ -110,11 +114,33 @@ def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, 
             f"network must be a Network or a fitted scikit-learn MLP, not {type(network).__name__}; "
             "see Network.from_torch, and the attribute `network` of a Fit or a Model"
         )
-    problem, options = prepare(X, y, keywords, lam=as_positive(lam, "lam"))
-    objective, balanced = problem.objective(network), network.balanced(problem.settings.free_biases)
-    if not objective < float("inf"):
+    require_biases(network)
+    problem, options, budget = prepare(X, y, keywords, lam=as_positive(lam, "lam"))
+    objective, balanced = (
+        problem.enclose_objective(network, options.tol),
+        network.balanced(problem.settings.free_biases),
+    )
+    if not objective.value < float("inf"):
         raise ValueError("the network's weights are so large that its objective overflows")
-    run = Run(problem, options, aim=Aim(problem, _TIGHTER * options.tol))
-    run.record.offer_network(balanced)
-    best = warn_if_uncertified(run(balanced), options)
-    return Judgement(network, objective, problem.objective(balanced), best, approximate)
+    # Balancing rounds the weights, which can change the function of a network whose terms cancel.
+    balanced_objective = problem.objective(balanced)
+    to_beat = balanced if balanced_objective <= objective.value * (1 + 1e-12) else network
+    best = solve(
+        problem, options, budget, balanced, target=Target(problem, _TIGHTER * options.tol), to_beat=to_beat
+    )
+    margin = (
+        problem.enclose_objective(best.network, options.tol).high
+        - best.objective
+        + objective.value
+        - objective.low
+    )
+    bound = reported_bound(best.lower_bound, objective)
+    return Judgement(
+        network,
+        objective.value,
+        balanced_objective,
+        warn_if_uncertified(best, options),
+        bound,
+        margin,
+        approximate,
+    )

@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 
 from ..core.network import Network
 from ..core.problem import Problem
+from ..core.status import Status
 from ..core.validation import Floats, as_count, as_matrix, as_positive, as_vector, check_choice, column_names
 from ..fitting.options import Options, split_keywords
 from ..fitting.penalised import fit
-from ..fitting.result import Fit, Status
+from ..fitting.result import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

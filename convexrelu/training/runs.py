@@ -58,7 +58,7 @@ class Trainee:
         settings, d = problem.settings, problem.X.shape[1]
         # Zero-weight rows would only dilute the batches.
         kept = problem.weights > 0
-        self.rows = tuple(torch.from_numpy(part[kept]) for part in (problem.X, problem.y, problem.weights))
+        self.rows = tuple(torch.from_numpy(part[kept]) for part in (problem.X, problem.Y, problem.weights))
         initial = {  # as torch.nn.Linear draws them
             "hidden": self.random.uniform(-1, 1, (width, d)) / math.sqrt(d),
             "bias": self.random.uniform(-1, 1, width) / math.sqrt(d),
@@ -80,9 +80,7 @@ class Trainee:
             fitted = fitted + weights["intercept"]
         if "linear" in weights:
             fitted = fitted + X @ weights["linear"]
-        if self.problem.settings.loss == "logistic":
-            return -(shares @ torch.nn.functional.logsigmoid(y * fitted))
-        return shares @ (fitted - y).square()
+        return shares @ self.problem.loss.in_torch(torch, fitted.reshape(y.shape), y)
 
     def batches(self, size: int) -> Iterator[tuple[Any, ...]]:
         """Reshuffled batches of equal size, weighted so that each one's loss is unbiased."""

@@ -36,7 +36,7 @@ def spoiled(array, index, value, dtype=None):
         ({"X": np.broadcast_to(0.0, (10**7, 10**4))}, "X is 10,000,000 x 10,000, past the limit"),
         ({"y": spoiled(Y, 7, np.nan)}, "y.*row 7"),
         ({"y": Y[1:]}, r"y.*\(12\).*\(11,\)"),
-        ({"y": np.c_[Y, Y]}, "y.*shape"),
+        ({"y": np.c_[Y, Y][1:]}, "y.*shape"),
         ({"loss": "logistic"}, "y.*row 0"),
         ({"loss": "logistic", "y": np.ones(12)}, "one class"),
         ({"sample_weight": spoiled(np.ones(12), 2, -1)}, "sample_weight.*row 2"),

@@ -28,13 +28,13 @@ def in_unit_ball(X, train, weights):
 @pytest.fixture
 def spied_fits(monkeypatch):
     """Every fit that a fold makes."""
-    made, real = [], folds._fit
+    made, real = [], folds.solve
 
     def spy(*arguments):
         made.append(real(*arguments))
         return made[-1]
 
-    monkeypatch.setattr(folds, "_fit", spy)
+    monkeypatch.setattr(folds, "solve", spy)
     return made
 
 
@@ -190,13 +190,13 @@ def test_only_the_final_fit_is_proven_and_it_has_the_chosen_lam_and_scales(spied
 
 
 def test_ctrl_c_in_a_fold_ends_the_search_and_keeps_the_best_lam_so_far(monkeypatch):
-    made, real = [], folds._fit
+    made, real = [], folds.solve
 
     def interrupted_at_the_third_lam(*arguments):
         made.append(real(*arguments))
         return replace(made[-1], status=cr.Status.INTERRUPTED) if len(made) == 12 else made[-1]
 
-    monkeypatch.setattr(folds, "_fit", interrupted_at_the_third_lam)
+    monkeypatch.setattr(folds, "solve", interrupted_at_the_third_lam)
     with pytest.warns(cr.UncertifiedWarning, match="Cross-validation was interrupted"):
         fit, _, selection = fit_scaled(*wave(noise_columns=1))
     assert (len(made), len(selection.lams)) == (12, 2)

@@ -20,11 +20,13 @@ class Spender(FakeTime):
     def __init__(self, monkeypatch, overhead=0.0):
         super().__init__(monkeypatch)
         self.overhead, self.limits = overhead, {"final": [], "fold": [], "lambda_max": []}
-        fit_fold = folds._fit
+        prepare = folds.prepare
         monkeypatch.setattr(
             workflow, "fit", lambda *data, **given: cr.fit(*data, **self.spend("final", given))
         )
-        monkeypatch.setattr(folds, "_fit", lambda *args: fit_fold(*args[:-1], self.spend("fold", args[-1])))
+        monkeypatch.setattr(
+            folds, "prepare", lambda X, y, given, lam: prepare(X, y, self.spend("fold", given), lam=lam)
+        )
         monkeypatch.setattr(
             selection,
             "lambda_max",

@@ -100,7 +100,6 @@ def test_a_layer_without_biases_is_told_from_one_whose_biases_are_zero():
     require_biases(Network.from_torch(imported.to_torch()))
 
 
-@pytest.mark.xfail(strict=True, reason="certify does not call require_biases yet")
 def test_certify_refuses_a_layer_without_biases():
     with pytest.raises(ValueError, match="bias=False"):
         certify(Network.from_torch(without_biases()), X[:6], X[:6, 0], 0.1)

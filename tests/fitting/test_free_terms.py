@@ -27,7 +27,14 @@ def test_each_model_matches_the_independent_program(terms, loss, n, d):
         assert result.lower_bound <= reference.value * (1 + 1e-8)
 
 
-@pytest.mark.parametrize("terms", TERMS[1:], ids=str)
+def test_a_linear_term_that_fits_to_the_last_digit_is_not_called_optimal():
+    """The optimum is 0, so any objective above it has a relative gap of 1."""
+    with pytest.warns(cr.UncertifiedWarning, match="free terms alone fit y"):
+        result = cr.fit(*noisy(0, 5, 20), 0.02, skip=True)
+    assert result.lower_bound == 0 < result.objective < 1e-30
+
+
+@pytest.mark.parametrize("terms", [terms for terms in TERMS[1:] if "skip" not in terms], ids=str)
 def test_each_model_is_certified_with_more_features_than_rows(terms):
     X, y = noisy(0, 5, 20)
     result = cr.fit(X, y, 0.02, **terms)

@@ -114,7 +114,7 @@ FORGERIES = {
     "smaller lam and its objective": lambda m: with_claims(
         m, settings=replace(m.settings, lam=LAM / 2), objective=Problem(X, Y, LAM / 2).objective(m.network)
     ),
-    "free intercept": lambda m: replace(m, settings=replace(m.settings, intercept="free")),
+    "free terms": lambda m: replace(m, settings=replace(m.settings, skip=True, free_biases=True)),
     "other loss": lambda m: replace(m, settings=replace(m.settings, loss="logistic")),
     "objective": lambda m: with_claims(m, objective=m.objective * (1 - 1e-9)),
     "infinite objective": lambda m: replace(m, objective=math.inf, gap=1.0, certified=False),
@@ -132,7 +132,7 @@ FORGERIES = {
     "negative P": lambda m: with_certificate(m, polar_bound=-1.0),
     "NaN P": lambda m: with_certificate(m, polar_bound=math.nan),
     "P too large for the bound": lambda m: with_certificate(m, polar_bound=2 * LAM),
-    "no search": lambda m: with_certificate(m, search="none"),
+    "no search": lambda m: with_certificate(false_polar_bound(m), search="none"),
     "one-feature search": lambda m: with_certificate(false_polar_bound(m), search="line"),
     "weights": lambda m: replace(m, sample_weight=np.arange(1.0, 15.0)),
     "scaling": lambda m: replace(m, scaling=Scaling([0, 0], [1, 1.001])),
@@ -187,8 +187,8 @@ def test_the_reason_tells_refuted_from_unfinished(model):
     assert verify(halved, X, Y).reason.startswith("refuted")
     hard = Model.from_fit(fit(WIDE_X, WIDE_Y, 0.02, prove=False))
     # No neuron scores much above λ at the optimum, but proving that takes far more than this work.
-    rushed = with_certificate(hard, polar_bound=0.025, search="boxes", work=1)
-    verification = verify(rushed, WIDE_X, WIDE_Y)
+    rushed = with_certificate(hard, polar_bound=0.025, search="boxes", work=10**18)
+    verification = verify(rushed, WIDE_X, WIDE_Y, time_limit=0.05)
     assert not verification.valid
     assert verification.reason.startswith("unfinished")
 

@@ -7,21 +7,22 @@ import numpy as np
 import pytest
 from oracles import exact_polar_squared, reference_optimum
 from samples import TERMS, labelled, noisy
-from soundness import audit, proves
+from soundness import SEARCHES, audit, checked_polar, search_records
 
 import convexrelu as cr
+from convexrelu.core.duals import feasible, lower_bound
 from convexrelu.kernels.budget import Budget
-from convexrelu.search.bound import lower_bound
-from convexrelu.search.design import Design
-from convexrelu.search.polar import Polar
+from convexrelu.search.choice import make_search
+from convexrelu.search.presolve import presolve
+from convexrelu.search.subsets import rows_of
 from convexrelu.search.sweep import Sweep
 
 
 @pytest.mark.parametrize("first", range(0, 450, 90))
 def test_no_search_proves_a_false_polar_bound_and_each_proves_most_true_ones(first):
     counts = sum(map(audit, range(first, first + 90)), Counter())
-    assert [key for key in counts if key[1] == "false"] == []
-    for search in ("boxes", "pairs", "samples"):
+    assert [key for key in counts if key[1] in ("false", "refused")] == []
+    for search in SEARCHES:
         assert counts[search, "proved 1.000001"] > 0.85 * counts[search, "problems"] > 60
 
 
@@ -30,12 +31,14 @@ def test_no_search_proves_a_false_polar_bound_and_each_proves_most_true_ones(fir
     [
         (700, 2, "boxes"),
         (150, 4, "boxes"),
-        (300, 3, "pairs"),
+        (300, 3, "cancellation"),
         (40, 5, "boxes"),
         (30, 7, "boxes"),
         (30, 9, "boxes"),
         (15, 12, "boxes"),
-        (50, 9, "samples"),
+        (50, 9, "cancellation"),
+        (120, 20, "cancellation"),
+        (40, 60, "cancellation"),
     ],
 )
 def test_a_search_never_proves_less_than_a_known_neuron_scores(n, d, search):
@@ -47,24 +50,27 @@ def test_a_search_never_proves_less_than_a_known_neuron_scores(n, d, search):
     for output, sign in list(zip(outputs.T, np.sign(network.output), strict=True))[:4]:
         dual = result.certificate.dual + sign * 1e-5 * output / (output @ output)  # lifts this neuron's peak
         top = np.abs(dual @ outputs).max()
-        assert not proves(problem, dual, search, top * (1 - 1e-11), 0.0, work=2e9)
-    assert proves(problem, dual, search, top * 1.5, 0.0, work=2e9)
+        assert not search_records(problem, dual, search, top * (1 - 1e-11), work=2e9)
+    records = search_records(problem, dual, search, top * 1.5, work=2e9)
+    assert checked_polar(problem, dual, records) <= top * 1.5
 
 
 @pytest.mark.parametrize(
     ("search", "field"),
-    [("boxes", name) for name in ("samples", "singles", "by_axis", "fuzz", "scales")] + [("samples", "rho")],
+    [("boxes", name) for name in ("samples", "singles", "by_axis", "errors", "scales")]
+    + [("cancellation", name) for name in ("rho", "reach", "turned")],
 )
 def test_a_nan_fails_the_proof(search, field):
     X, dual = noisy(0, 12, 2)
     problem = cr.Problem(X, dual, 1.0)
-    polar = Polar(Design(problem), dual, 0.0)
-    claim = 0.9 * math.sqrt(exact_polar_squared(problem.distinct.X, dual))
+    presolved = presolve(rows_of(problem, dual), 0.0)
+    threshold = presolved.threshold(0.9 * math.sqrt(exact_polar_squared(problem.distinct.X, dual)))
     for position in range(3):
-        poisoned = polar.search(search, claim)
+        poisoned = make_search(search, presolved, threshold)
         getattr(poisoned.frame if search == "boxes" else poisoned.data, field)[position] = np.nan
-        sweep = Sweep(poisoned, polar.threshold(claim), Budget(1e8))
-        sweep.advance(1e8)
+        sweep = Sweep(poisoned, threshold)
+        while not sweep.over and sweep.work < 1e8:
+            sweep.wave(1e8, Budget(1e8))
         assert not sweep.done
 
 
@@ -92,18 +98,18 @@ def test_the_bound_holds_for_any_dual_vector(terms, aim):
             reference_optimum(X, y, 0.03, loss=aim, **settings),
         )
     problem, best, rng = result.problem, result.certificate.dual, np.random.default_rng(0)
-    design, bounds = Design(problem), []
+    bounds = []
     for size in np.repeat(10.0 ** np.arange(-6, 2), 6):
         dual = best + size * np.abs(best).max() * (rng.normal(size=7) + rng.normal())
-        dual = design.feasible(dual) if rng.random() < 0.5 else dual
+        dual = feasible(problem, dual[:, None])[:, 0] if rng.random() < 0.5 else dual
         if not dual.any():
             continue
         claim = 1e-3 * np.abs(dual).sum()
-        while not proves(problem, dual, "boxes", claim, 0.0):
+        while not search_records(problem, dual, "boxes", claim):
             claim *= 2
         low = claim / 2
         for _ in range(14):
             middle = (low + claim) / 2
-            low, claim = (low, middle) if proves(problem, dual, "boxes", middle, 0.0) else (middle, claim)
-        bounds.append(lower_bound(problem, design, dual, claim))
+            low, claim = (low, middle) if search_records(problem, dual, "boxes", middle) else (middle, claim)
+        bounds.append(lower_bound(problem, dual, claim))
     assert 0.99 * optimum.value < max(bounds) <= optimum.value * (1 + 1e-8)

@@ -6,7 +6,7 @@ from oracles import reference_local_complexity, reference_optimum
 from samples import degenerate, labelled, noisy
 
 import convexrelu as cr
-from convexrelu.solver.master.restricted import Master
+from convexrelu.solver.master.newton import NewtonMaster
 
 SHAPES = [(9, 1), (8, 2), (6, 3)]
 
@@ -106,8 +106,10 @@ def test_the_local_complexity_of_an_unconstrained_class_is_delta_times_the_noise
 
 def test_a_constrained_fit_never_lowers_lam_far_below_its_root(monkeypatch):
     """Pricing cannot keep up with a plunge, and a fit that is stopped down there has a poor network."""
-    solve, lams = Master.solve, []
-    monkeypatch.setattr(Master, "solve", lambda self, lam, *rest: lams.append(lam) or solve(self, lam, *rest))
+    solve, lams = NewtonMaster.solve, []
+    monkeypatch.setattr(
+        NewtonMaster, "solve", lambda self, lam, *rest: lams.append(lam) or solve(self, lam, *rest)
+    )
     X, y = noisy(0, 300, 3)
     assert cr.fit_constrained(X, y + np.sin(12 * X[:, 1]), 200, effort=0.1, prove=False).network.width > 50
     assert min(lams) > lams[-1] / 20

@@ -1,23 +1,16 @@
-"""The quadratic bound, which closes one box.
+"""The quadratic bound, which closes one box. `checker.boxes` derives it.
 
-In a box, v = centre + half ∘ ξ. Lane f, the cube's face, holds the constant ξ_f = 1, and the other lanes
-range over [−1, 1]. A sample whose hyperplane cuts the box is t = x·ξ, with x_f = a ≥ 0 (flip x if need
-be) and |t − a| ≤ R. Three inequalities turn "left side − right side" into a quadratic form ξᵀCξ:
-
-- positive samples: |t| ≤ t + 2k(t − b)²/(b + k)², for any b > 0 and k = min(max(R − a, 0), b);
-- negative samples: −|t| ≤ −τt, for any |τ| ≤ 1;
-- the norm: ‖w‖ ≥ N + u·ξ + ξᵀΓξ/K (see `Box`).
-
-The box is closed if Diag(D) − C is positive semidefinite for a D with ΣD < 0 and D_j ≥ 0 off lane f,
-for then ξᵀCξ ≤ Σ D_j ξ_j² ≤ ΣD. `_closes` checks that. The choice of b, τ and D is heuristic: it follows
-a moment matrix Y of the worst ξ, improved by a power iteration.
+Here lane f, the cube's face, holds the constant ξ_f = 1. A sample that the box cuts is t = x·ξ, with
+x_f = a and |t − a| ≤ R, and a positive one is flipped so that a ≥ 0. `_closes` decides. The choice of b, τ
+and D is heuristic: it follows a moment matrix Y of the worst ξ, improved by a power iteration.
 
 Rounding: this runs in float32, on values scaled so that the right side is 1 at the centre. What cancels
 badly, the linear part, arrives ready from float64. Each entry of C is a sum of at most count + 4 terms,
 each within 36 roundings of exact, and over the box the terms total at most
-    size = Σ 2R + 2 Σ_positive q (2R + b)² + `Box.size`,    q = 2k/(b + k)².
+    size = Σ 2R + 2 Σ_positive q (2R + b)² + the linear part's size,    q = 2k/(b + k)².
 So ξᵀCξ is off by at most γ_{count+40} · size. R is rounded up and is at least 1e-12, which also covers
-underflow; an overflow makes `size` infinite. `eliminates` states the error of the last step.
+underflow. If (b + k)² overflows then so does (2R + b)², and `size` is NaN. `eliminates` states the error of
+the last step.
 """
 
 import math
@@ -26,13 +19,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.validation import Floats
 from ...kernels.jit import step
 from ...kernels.lanes import (
     SINGLES,
     load,
     multiply_add,
-    own_zeros,
     padded,
     padded_zeros,
     store,
@@ -46,7 +37,7 @@ from ..rounding import EPS32, SAFE, eliminates
 
 Singles = NDArray[np.float32]
 
-LINEAR, TANGENT, CURVE, BLAME, POSITION, HALF, SIDE, VALUE = range(8)
+LINEAR, TANGENT, NORM_CURVE, CURVATURE, POSITION, HALF, SIDE, VALUE, DIAGONAL = range(9)
 _1, _2, _3 = np.arange(1, 4, dtype=np.uint64)  # unsigned indices need no check for wrapping around
 
 _ITERATIONS = 12
@@ -56,7 +47,7 @@ class Box(NamedTuple):
     """One box's data. Positive samples come first, and each group is padded to whole tiles.
 
     vectors[LINEAR] is the part of the form that is exactly linear. With e = s ∘ half, the norm's
-    curvature Γ/K is Diag(vectors[CURVE]) − vectors[TANGENT] vectors[TANGENT]ᵀ: Γ = Diag(e²) − uuᵀ, and K
+    curvature Γ/K is Diag(vectors[NORM_CURVE]) − vectors[TANGENT] vectors[TANGENT]ᵀ: Γ = Diag(e²) − uuᵀ, and K
     is at least ‖w‖ + N + u·ξ.
     """
 
@@ -65,36 +56,27 @@ class Box(NamedTuple):
     radius: Singles
     slope: Singles  # each sample's coefficient of t
     bend: Singles  # each positive sample's coefficient of t²
+    vertex: Singles  # and its b
     vectors: Singles
     C: Singles
     M: Singles
     product: Singles
     identity: Singles
-    shares: Floats  # how much of each positive, and each negative, sample is left after pairing
-    place: NDArray[np.uint32]  # by sample: where a cut negative one is listed, while pairing; otherwise 0
 
     @classmethod
     def for_samples(cls, n: int) -> "Box":
-        rows = 2 * n + 3 * SINGLES
+        rows = n + 3 * SINGLES
         samples, tiles = padded_zeros(2, rows, SINGLES, dtype=np.float32)
-        radius, slope, bend = padded_zeros(3, rows, dtype=np.float32)
+        radius, slope, bend, vertex = padded_zeros(4, rows, dtype=np.float32)
         vectors, C, M, product = padded_zeros(4, SINGLES + 1, SINGLES, dtype=np.float32)
         vectors[POSITION] = np.arange(SINGLES)
         identity = padded(np.eye(SINGLES), np.float32)
-        return cls(
-            samples,
-            tiles,
-            radius,
-            slope,
-            bend,
-            vectors,
-            C,
-            M,
-            product,
-            identity,
-            np.ones((2, rows)),
-            own_zeros(n, dtype=np.uint32),
-        )
+        return cls(samples, tiles, radius, slope, bend, vertex, vectors, C, M, product, identity)
+
+
+@step
+def whole_tiles(count: int) -> int:
+    return (count + SINGLES - 1) & -SINGLES
 
 
 @step
@@ -108,14 +90,15 @@ def _fit_parabolas(box: Box, Y: Singles, p: int, face: int, stop: int) -> tuple[
             square = multiply_add(load(box.product, j), load(box.tiles, first + j), square)
         R = load(box.radius, first)
         reach = np.maximum(R - load(box.tiles, first + face), 0.0)
-        wish = np.maximum((square + mean * reach) / (mean + reach), math.sqrt(abs(square)))
-        b = np.minimum(np.maximum(wish, 0.02 * R), 4.0 * R)
+        proposal = np.maximum((square + mean * reach) / (mean + reach), math.sqrt(abs(square)))
+        b = np.minimum(np.maximum(proposal, 0.02 * R), 4.0 * R)
         k = np.minimum(reach, b)
         q = 2.0 * k / ((b + k) * (b + k))
         store(box.bend, first, q)
+        store(box.vertex, first, b)
         store(box.slope, first, 1.0 - 2.0 * q * b)
         constant += q * b * b
-        size += 2.0 * (R + q * (2.0 * R + b) * (2.0 * R + b))
+        size += 2.0 * (R + q * ((2.0 * R + b) * (2.0 * R + b)))
     return total(constant), total(size)
 
 
@@ -136,10 +119,16 @@ def _tilt_tangents(box: Box, Y: Singles, p: int, face: int, start: int, stop: in
 
 @step
 def _assemble(box: Box, p: int, face: int, positives: int, start: int, stop: int, constant: float) -> None:
-    """Collect C, and leave the diagonal of the positive samples' quadratic part in vectors[BLAME]."""
+    """Collect C, and leave the diagonal of the positive samples' quadratic part in vectors[CURVATURE]."""
     samples, slope, C = box.samples, box.slope, box.C
     moments(C, samples, slope, box.bend, positives, p)
-    one, two, three, four, blame = load(C, SINGLES), zeros_for(C), zeros_for(C), zeros_for(C), zeros_for(C)
+    one, two, three, four, curvature = (
+        load(C, SINGLES),
+        zeros_for(C),
+        zeros_for(C),
+        zeros_for(C),
+        zeros_for(C),
+    )
     for first in range(start, stop, 4):
         i = unsigned(first)
         one = multiply_add(slope[i], load(samples, i), one)
@@ -151,11 +140,11 @@ def _assemble(box: Box, p: int, face: int, positives: int, start: int, stop: int
     store(box.M, 0, half)
     for j in range(p):
         unit, row = load(box.identity, j), load(C, j)
-        blame = multiply_add(row, unit, blame)
-        row += box.vectors[TANGENT, j] * load(box.vectors, TANGENT) - unit * load(box.vectors, CURVE)
+        curvature = multiply_add(row, unit, curvature)
+        row += box.vectors[TANGENT, j] * load(box.vectors, TANGENT) - unit * load(box.vectors, NORM_CURVE)
         store(C, j, row + box.M[0, j] * on_face)
     store(C, face, load(C, face) + half)
-    store(box.vectors, BLAME, blame * (1.0 - on_face))
+    store(box.vectors, CURVATURE, curvature * (1.0 - on_face))
 
 
 @step
@@ -171,7 +160,7 @@ def _diagonal_of_product(A: Singles, B: Singles, p: int) -> Any:
 def _improve_moments(box: Box, Y: Singles, p: int, face: int, pull: Any) -> None:
     """Y ← MYM with unit diagonal, where M is C with a diagonal that makes the step safe."""
     on_face = load(box.identity, face)
-    typical = total(1.3 * load(box.vectors, BLAME) + 0.3 * abs(load(box.C, face)) * (1.0 - on_face))
+    typical = total(1.3 * load(box.vectors, CURVATURE) + 0.3 * abs(load(box.C, face)) * (1.0 - on_face))
     diagonal = abs(pull - _diagonal_of_product(box.C, box.identity, p)) + (typical / (p - 1) + 1e-15)
     for j in range(p):
         store(box.M, j, where(load(box.identity, j) > 0.0, diagonal, load(box.C, j)))
@@ -184,18 +173,19 @@ def _improve_moments(box: Box, Y: Singles, p: int, face: int, pull: Any) -> None
 
 
 @step
-def _closes(box: Box, p: int, face: int, wish: Any, allowance: float) -> bool:
-    """The check. `wish` is any proposal for D."""
+def _closes(box: Box, p: int, face: int, proposal: Any, allowance: float) -> bool:
+    """The check. `proposal` is any proposal for D."""
     on_face, live = load(box.identity, face), _diagonal_of_product(box.identity, box.identity, p)
-    slack = -total(where(on_face > 0.0, wish, np.maximum(wish, 0.0))) - allowance
+    slack = -total(where(on_face > 0.0, proposal, np.maximum(proposal, 0.0))) - allowance
     if not slack > 0:
         return False
-    D = wish + 0.95 * slack / p + np.maximum(-wish, 0.0) * (1.0 - on_face)
+    D = proposal + 0.95 * slack / p + np.maximum(-proposal, 0.0) * (1.0 - on_face)
     D = where(on_face > 0.0, D, np.maximum(D, 0.0)) * live
     trace = total(abs(D - _diagonal_of_product(box.C, box.identity, p)))
     rounding = SAFE * EPS32 * ((p + 4) * p * trace + 4 * total(abs(D)))
     if not total(D) + rounding + allowance <= 0:
         return False
+    store(box.vectors, DIAGONAL, D)
     for j in range(p):
         store(box.M, j, D * load(box.identity, j) - load(box.C, j))
     return eliminates(box.M, p, SINGLES)
@@ -218,7 +208,7 @@ def close_box(
     Gives up early when that looks hopeless, but not in the first `patience` iterations. Returns whether
     the box is closed, and the iterations made.
     """
-    start = (positives + SINGLES - 1) & -SINGLES
+    start = whole_tiles(positives)
     stop = start + negatives
     for iteration in range(_ITERATIONS):
         constant, positive_size = _fit_parabolas(box, Y, p, face, start)

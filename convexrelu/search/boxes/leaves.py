@@ -1,11 +1,7 @@
-"""Closing a box by the leaf rule, for every way that its cut positive samples can be on or off.
+"""Closing a box by leaves, one for each way that its cut positive samples can be on or off.
 
-Near a peak the score is within a millionth of the threshold, and bisection alone would crawl. A choice of
-signs that includes ℓ's (see `box_frame`) is a leaf for w if ℓ is on, and with every sign reversed, a leaf
-for −w otherwise. Verdicts are remembered by the whole set, compared byte for byte.
-
-Copies of a nearly repeated row cut the same boxes. They are usually in a fixed order there, which leaves
-k + 1 choices for k copies where there would be 2^k.
+`checker.leaves` derives the rule. Near a peak bisection alone would crawl. Verdicts are remembered by the
+whole set of samples that are on, compared byte for byte.
 """
 
 from typing import NamedTuple
@@ -13,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...checker.leaves import MOST_WAYS
 from ...kernels.jit import step
 from ...kernels.lanes import own_zeros, signed, unsigned
 from ...kernels.linear import add_multiple, clear
 from ...kernels.zonotope import Zonotope
-from ..leaf import CLOSED, OPEN, close_leaf
+from ..tree import CLOSED, OPEN, Ledger
 from .frame import Frame
-from .path import POSITIVES, START, Tree
+from .leaf import close_leaf, log_leaf
+from .path import POSITIVES, START, Path
 
 MAX_CUT = 62  # choices are bit masks
-_MAX_CHOICES = 1 << 13
 
 
 class Leaves(NamedTuple):
@@ -43,18 +40,18 @@ class Leaves(NamedTuple):
             words,
             np.empty((slots, len(words)), np.uint64),
             np.zeros(slots, np.int8),
-            np.empty(_MAX_CHOICES, np.int64),
+            np.empty(MOST_WAYS, np.int64),
         )
 
 
 @step
-def count_bundles(frame: Frame, tree: Tree, level: int, most: int) -> int:
+def count_bundles(frame: Frame, path: Path, level: int, most: int) -> int:
     """How many different rows the cut positive samples are copies of, counting no further than most + 1."""
-    start, count, bundles = tree.levels[level, START], tree.levels[level, POSITIVES], 0
+    start, count, bundles = path.levels[level, START], path.levels[level, POSITIVES], 0
     if count > MAX_CUT:
         return most + 1
     for q in range(start, start + count):
-        if q == start or frame.bundle[tree.listed[q]] != frame.bundle[tree.listed[q - 1]]:
+        if q == start or frame.bundle[path.listed[q]] != frame.bundle[path.listed[q - 1]]:
             bundles += 1
             if bundles > most:
                 break
@@ -62,29 +59,29 @@ def count_bundles(frame: Frame, tree: Tree, level: int, most: int) -> int:
 
 
 @step
-def _exceeds(frame: Frame, tree: Tree, level: int, i: int, j: int) -> bool:
-    """Whether z_i·w > z_j·w all over the box. `fuzz` covers the samples' error and this sum's."""
+def _exceeds(frame: Frame, path: Path, level: int, i: int, j: int) -> bool:
+    """Whether z_i·w > z_j·w all over the box. `errors` covers the samples' error and this sum's."""
     size_i, size_j = abs(frame.rho[i]), abs(frame.rho[j])
-    lead, doubt = 0.0, 2 * (frame.fuzz[i] / size_i + frame.fuzz[j] / size_j)
+    lead, doubt = 0.0, 2 * (frame.errors[i] / size_i + frame.errors[j] / size_j)
     for k in range(len(frame.scales)):
         difference = frame.samples[i, k] / size_i - frame.samples[j, k] / size_j
-        lead += difference * tree.centre[level, k]
-        doubt += abs(difference) * tree.half[level, k]
+        lead += difference * path.centre[level, k]
+        doubt += abs(difference) * path.half[level, k]
     return lead > doubt
 
 
 @step
-def _list_choices(frame: Frame, tree: Tree, leaves: Leaves, level: int, most: int) -> int:
+def _list_choices(frame: Frame, path: Path, leaves: Leaves, level: int, most: int) -> int:
     """List the sets of cut positive samples that can be on together; 0 if there are over `most`."""
-    cut = tree.listed[tree.levels[level, START] :]
+    cut = path.listed[path.levels[level, START] :]
     count, choices = 1, leaves.choices
     choices[0] = 0
-    for q in range(tree.levels[level, POSITIVES]):
+    for q in range(path.levels[level, POSITIVES]):
         above = below = 0
         for r in range(q):
             if frame.bundle[cut[r]] == frame.bundle[cut[q]]:
-                above |= signed(_exceeds(frame, tree, level, cut[r], cut[q])) << r
-                below |= signed(_exceeds(frame, tree, level, cut[q], cut[r])) << r
+                above |= signed(_exceeds(frame, path, level, cut[r], cut[q])) << r
+                below |= signed(_exceeds(frame, path, level, cut[q], cut[r])) << r
         for c in range(count):
             if choices[c] & below:
                 choices[c] |= 1 << q
@@ -106,22 +103,29 @@ def _slot(leaves: Leaves) -> int:
 
 @step
 def close_by_leaves(
-    frame: Frame, tree: Tree, leaves: Leaves, level: int, sign: float, threshold: float, most: int
+    frame: Frame,
+    path: Path,
+    leaves: Leaves,
+    level: int,
+    sign: float,
+    threshold: float,
+    most: int,
+    ledger: Ledger,
 ) -> tuple[int, int]:
     """The worst verdict of the box's leaves, and the counted work. Tries at most `most` leaves."""
-    cut, count = tree.listed[tree.levels[level, START] :], tree.levels[level, POSITIVES]
+    cut, count = path.listed[path.levels[level, START] :], path.levels[level, POSITIVES]
     n, on, words = len(frame.rho), leaves.on, leaves.words
     first, last = (0, frame.linear + 1) if sign > 0 else (frame.linear, n)
     work = 4 * count * count
-    choices = _list_choices(frame, tree, leaves, level, min(most, _MAX_CHOICES))
+    choices = _list_choices(frame, path, leaves, level, min(most, MOST_WAYS))
     for c in range(choices):
         for q in range(count):
-            tree.on[cut[q]] = leaves.choices[c] >> q & 1
-        reverse = np.uint8(tree.on[frame.linear] != (sign > 0))  # the frame holds the ℓ of +ρ
+            path.on[cut[q]] = leaves.choices[c] >> q & 1
+        reverse = np.uint8(path.on[frame.linear] != (sign > 0))  # the frame holds the ℓ of +ρ
         for word in range(len(words)):
             words[word] = 0
         for i in range(unsigned(first), unsigned(last)):
-            on[i] = tree.on[i] ^ reverse
+            on[i] = path.on[i] ^ reverse
         slot = _slot(leaves)
         verdict = signed(leaves.verdicts[slot] * sign)
         for word in range(len(words)):
@@ -131,10 +135,12 @@ def close_by_leaves(
             clear(leaves.space.shortest)
             for j in range(len(frame.scales)):
                 add_multiple(
-                    leaves.space.shortest, (1 - 2.0 * reverse) * tree.centre[level, j], frame.basis[j]
+                    leaves.space.shortest, (1 - 2.0 * reverse) * path.centre[level, j], frame.basis[j]
                 )
             verdict, spent = close_leaf(frame.rows, leaves.space, frame.rho, sign, on, threshold)
             work += spent
+            if verdict == CLOSED and len(ledger.moves):
+                log_leaf(frame.rows, leaves.space, frame.rho, sign, frame.source, ledger)
             leaves.verdicts[slot] = verdict * sign
             for word in range(len(words)):
                 leaves.known[slot, word] = words[word]

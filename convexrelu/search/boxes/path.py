@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from ...core.validation import Floats
@@ -34,22 +33,16 @@ from ..tree import DEPTH, MAX_DEPTH, SIGN
 from .bound import Box, Singles
 from .frame import Frame
 
-FACE, STREAK, CENTRE = 2, 3, 4
-"""A node is (depth, sign, face, its parent's CALM, centre..., half...)."""
+FACE, PARENT_STREAK, CENTRE = 2, 3, 4
+"""A node is (depth, sign, face, its parent's STREAK, centre..., half...)."""
 
-START, POSITIVES, NEGATIVES, AXIS, VISITS, CALM = range(6)
-"""VISITS counts the children begun, and CALM the levels in a row at which leaves looked promising."""
-
-
-@register_jitable
-def spare_room(n: int) -> int:
-    """What `box_load` may write past the last level's samples."""
-    return 2 * n + SINGLES
+START, POSITIVES, NEGATIVES, AXIS, STREAK = range(5)
+"""STREAK counts the levels in a row at which leaves looked promising."""
 
 
-class Tree(NamedTuple):
+class Path(NamedTuple):
     # By level. Levels 0 and 1 are both the starting box.
-    levels: NDArray[np.int64]  # columns START ... CALM
+    levels: NDArray[np.int64]  # columns START ... STREAK
     centre: Floats
     half: Floats
     settled: Floats  # entries from p on mean nothing
@@ -65,11 +58,11 @@ class Tree(NamedTuple):
     leaving_value: Floats
 
     @classmethod
-    def for_samples(cls, n: int) -> "Tree":
-        levels, room = MAX_DEPTH + 2, max(min(40 * n, 1 << 22), 3 * n) + spare_room(n)
+    def for_samples(cls, n: int) -> "Path":
+        levels, room = MAX_DEPTH + 2, max(min(40 * n, 1 << 22), 3 * n) + SINGLES
         centre, half, settled = padded_zeros(3, levels, SINGLES)
         return cls(
-            own_zeros(levels, 6, dtype=np.int64),
+            own_zeros(levels, 5, dtype=np.int64),
             centre,
             half,
             settled,
@@ -85,27 +78,27 @@ class Tree(NamedTuple):
 
 
 @step
-def plant(frame: Frame, tree: Tree, box: Box, node: Floats) -> None:
+def plant(frame: Frame, path: Path, box: Box, node: Floats) -> None:
     """Make `node` level 0."""
-    n, p, zero = len(frame.rho), len(frame.scales), zeros_for(tree.centre)
+    n, p, zero = len(frame.rho), len(frame.scales), zeros_for(path.centre)
     for j in range(p):
-        tree.centre[0, j], tree.half[0, j] = node[CENTRE + j], node[CENTRE + p + j]
-        store(tree.moments, (0, j), load(box.identity, j))
+        path.centre[0, j], path.half[0, j] = node[CENTRE + j], node[CENTRE + p + j]
+        store(path.moments, (0, j), load(box.identity, j))
     # Cut samples are listed from the front, and if the sign reverses their order, then turned round.
-    count, sides = 0, tree.leaving_value
+    count, sides = 0, path.leaving_value
     for first in range(0, n, DOUBLES):
-        value, radius = zero, 2.0 * load(frame.fuzz, first)
+        value, radius = zero, 2.0 * load(frame.errors, first)
         for j in range(p):
             along = load(frame.by_axis, (j, first))
-            value = multiply_add(tree.centre[0, j], along, value)
-            radius = multiply_add(tree.half[0, j], abs(along), radius)
+            value = multiply_add(path.centre[0, j], along, value)
+            radius = multiply_add(path.half[0, j], abs(along), radius)
         keeps_sign = abs(value) >= radius
         store(sides, first, where(keeps_sign, where(value < 0.0, zero - 1.0, 1.0), 0.0))
         cut = ~bits(keeps_sign) & ((1 << min(n - first, DOUBLES)) - 1)
         while cut:
             k = lowest_bit(cut)
             cut &= cut - 1
-            tree.listed[count], tree.value[count], tree.radius[count] = (
+            path.listed[count], path.value[count], path.radius[count] = (
                 first + k,
                 lane(value, k),
                 lane(radius, k),
@@ -114,82 +107,81 @@ def plant(frame: Frame, tree: Tree, box: Box, node: Floats) -> None:
     forward = node[SIGN] > 0
     for q in range(0 if forward else count // 2):
         r = count - 1 - q
-        tree.listed[q], tree.listed[r] = tree.listed[r], tree.listed[q]
-        tree.value[q], tree.value[r] = tree.value[r], tree.value[q]
-        tree.radius[q], tree.radius[r] = tree.radius[r], tree.radius[q]
+        path.listed[q], path.listed[r] = path.listed[r], path.listed[q]
+        path.value[q], path.value[r] = path.value[r], path.value[q]
+        path.radius[q], path.radius[r] = path.radius[r], path.radius[q]
     low, high, positives = (0, frame.linear + 1, 0) if forward else (frame.linear, n, 0)
     for q in range(count):
-        tree.slope[q] = -tree.value[q] / tree.radius[q]
-        positives += low <= tree.listed[q] < high
+        path.slope[q] = -path.value[q] / path.radius[q]
+        positives += low <= path.listed[q] < high
     for i in range(unsigned(0), unsigned(n)):
-        tree.on[i] = sides[i] > 0
+        path.on[i] = sides[i] > 0
         sides[i] *= 1.0 if low <= signed(i) < high else -1.0
     for j in range(p):
-        tree.settled[0, j] = dot(frame.by_axis[j], sides)
-    tree.levels[0, CALM] = node[STREAK]
-    tree.levels[0, POSITIVES], tree.levels[0, NEGATIVES] = positives, count - positives
+        path.settled[0, j] = dot(frame.by_axis[j], sides)
+    path.levels[0, STREAK] = node[PARENT_STREAK]
+    path.levels[0, POSITIVES], path.levels[0, NEGATIVES] = positives, count - positives
 
 
 @step
 def _sift(
-    frame: Frame, tree: Tree, level: int, source: int, count: int, target: int, shift: float, weight: float
+    frame: Frame, path: Path, level: int, source: int, count: int, target: int, shift: float, weight: float
 ) -> int:
     """Carry one group of the parent's samples down to `level`. Returns how many it still cuts."""
-    along = frame.by_axis[tree.levels[level - 1, AXIS]]
+    along = frame.by_axis[path.levels[level - 1, AXIS]]
     kept, gone = unsigned(target), unsigned(0)
     for q in range(unsigned(source), unsigned(source + count)):
-        i = tree.listed[q]
+        i = path.listed[q]
         move = shift * along[i]
-        value, radius = tree.value[q] + move, tree.radius[q] - abs(move)
-        tree.listed[kept], tree.slope[kept] = i, tree.slope[q]
-        tree.value[kept], tree.radius[kept] = value, radius
-        tree.leaving[gone], tree.leaving_value[gone] = i, value
+        value, radius = path.value[q] + move, path.radius[q] - abs(move)
+        path.listed[kept], path.slope[kept] = i, path.slope[q]
+        path.value[kept], path.radius[kept] = value, radius
+        path.leaving[gone], path.leaving_value[gone] = i, value
         keeps_sign = abs(value) >= radius
         kept, gone = kept + unsigned(not keeps_sign), gone + unsigned(keeps_sign)
     for j in range(0, len(frame.scales), DOUBLES):
-        settled = load(tree.settled, (level, j))
+        settled = load(path.settled, (level, j))
         for q in range(gone):
-            i, side = tree.leaving[q], math.copysign(1.0, tree.leaving_value[q])
+            i, side = path.leaving[q], math.copysign(1.0, path.leaving_value[q])
             settled = multiply_add(weight * side, load(frame.samples, (i, j)), settled)
-            tree.on[i] = side > 0
-        store(tree.settled, (level, j), settled)
+            path.on[i] = side > 0
+        store(path.settled, (level, j), settled)
     return signed(kept) - target
 
 
 @step
-def descend(frame: Frame, tree: Tree, box: Box, level: int, side: float) -> None:
+def descend(frame: Frame, path: Path, box: Box, level: int, side: float) -> None:
     """Fill `level` with one half of its parent along the parent's axis; all of it if `side` is 0."""
-    parent, here = tree.levels[level - 1], tree.levels[level]
+    parent, here = path.levels[level - 1], path.levels[level]
     axis = parent[AXIS]
     for j in range(0, SINGLES, DOUBLES):
-        store(tree.centre, (level, j), load(tree.centre, (level - 1, j)))
-        store(tree.half, (level, j), load(tree.half, (level - 1, j)))
-        store(tree.settled, (level, j), load(tree.settled, (level - 1, j)))
-    shift = side * tree.half[level - 1, axis] / 2
-    tree.centre[level, axis] += shift
-    tree.half[level, axis] -= abs(shift)
+        store(path.centre, (level, j), load(path.centre, (level - 1, j)))
+        store(path.half, (level, j), load(path.half, (level - 1, j)))
+        store(path.settled, (level, j), load(path.settled, (level - 1, j)))
+    shift = side * path.half[level - 1, axis] / 2
+    path.centre[level, axis] += shift
+    path.half[level, axis] -= abs(shift)
 
     middle = parent[START] + parent[POSITIVES]
     start = here[START] = middle + parent[NEGATIVES]
-    here[POSITIVES] = _sift(frame, tree, level, parent[START], parent[POSITIVES], start, shift, 1.0)
+    here[POSITIVES] = _sift(frame, path, level, parent[START], parent[POSITIVES], start, shift, 1.0)
     here[NEGATIVES] = _sift(
-        frame, tree, level, middle, parent[NEGATIVES], start + here[POSITIVES], shift, -1.0
+        frame, path, level, middle, parent[NEGATIVES], start + here[POSITIVES], shift, -1.0
     )
-    here[VISITS] = 0
 
     fade = 0.75 * (1.0 - 0.5 * load(box.identity, axis))  # the parent's moments are only a hint
     for j in range(len(frame.scales)):
-        unit, row = load(box.identity, j), load(tree.moments, (level - 1, j)) * (0.5 if j == axis else 1.0)
-        store(tree.moments, (level, j), multiply_add(row * fade, 1.0 - unit, unit))
+        unit, row = load(box.identity, j), load(path.moments, (level - 1, j)) * (0.5 if j == axis else 1.0)
+        store(path.moments, (level, j), multiply_add(row * fade, 1.0 - unit, unit))
 
 
 @step
-def write_child(tree: Tree, level: int, side: float, node: Floats, out: Floats) -> None:
+def write_child(path: Path, level: int, side: float, node: Floats, out: Floats) -> None:
     """Describe one half of `level` as a node; `node` is the box at level 1."""
-    p, axis = (len(node) - CENTRE) // 2, tree.levels[level, AXIS]
+    p, axis = (len(node) - CENTRE) // 2, path.levels[level, AXIS]
     out[DEPTH], out[SIGN], out[FACE] = node[DEPTH] + level, node[SIGN], node[FACE]
-    out[STREAK] = tree.levels[level, CALM]
+    out[PARENT_STREAK] = path.levels[level, STREAK]
     for j in range(p):
-        out[CENTRE + j], out[CENTRE + p + j] = tree.centre[level, j], tree.half[level, j]
-    out[CENTRE + axis] += side * tree.half[level, axis] / 2
+        out[CENTRE + j], out[CENTRE + p + j] = path.centre[level, j], path.half[level, j]
+    out[CENTRE + axis] += side * path.half[level, axis] / 2
     out[CENTRE + p + axis] /= 2

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.validation import Floats
+from ...kernels.budget import Budget
 from ...kernels.lanes import padded, padded_zeros
-from ...kernels.threads import Workers
 from ..cells import Extents, cell_order
-from .factored import Factored, Weights
+from .factored import Factored, Solution
 
 _MOST_FEATURES = 4  # with more, nearly every atom cuts every cell
 _SHARE_WORK = 1_000_000
@@ -43,7 +43,7 @@ class _Small(NamedTuple):
 class Compressed:
     def __init__(self, Z: Floats, free_columns: Floats, max_width: int) -> None:
         (n, p), self.max_width = Z.shape, max_width
-        self.in_cells = p - 1 <= _MOST_FEATURES
+        self.in_cells = p - 1 <= _MOST_FEATURES and bool(Z[0, -1])
         size = 6 * math.isqrt(n) if self.in_cells else 2048
         self.order = cell_order(Z[:, :-1], size) if self.in_cells else np.arange(n)
         self.parts = [slice(start, start + size) for start in range(0, n, size)]
@@ -55,8 +55,8 @@ class Compressed:
             offsets = np.repeat(self._offsets, size, axis=1)[:, :n]
             self._unweighted[: p - 1] -= offsets * self._unweighted[p - 1]
 
-    def reweight(self, root_weight: Floats) -> None:
-        self.columns = self._unweighted * root_weight[self.order]
+    def reweight(self, root_weight: Floats, centring: Floats) -> None:
+        self.columns = self._unweighted * root_weight[0, self.order]
         """Z, the free columns and the target, in `order`."""
         self._small: _Small | None = None
 
@@ -105,38 +105,39 @@ class Compressed:
         residual[self.order] = left
         return residual
 
-    def _compress(self, pool: Floats, workers: Workers) -> tuple[_Small, int]:
-        """The small lasso with the same solutions, and the work of making it."""
+    def _compress(self, pool: Floats, budget: Budget) -> _Small:
+        """The small lasso with the same solutions."""
         from scipy.linalg.lapack import dpstrf
 
         count, free, cells, sides = len(pool), self.free, len(self.parts), self._sides(pool)
         heights = np.array([len(cut) + self.p + free for cut in sides.cuts])
         work = 20_000 * cells + len(self.order) * int(np.mean(heights**2 // 50 + 2 * heights))
+        budget.spent += work
         shares = max(1, min(work // _SHARE_WORK, cells, 4 if count < 2000 else 1))
-        parts = workers.share(lambda k: self._gram(sides, range(k, cells, shares)), range(shares))
+        parts = budget.workers.share(lambda k: self._gram(sides, range(k, cells, shares)), range(shares))
         gram = sum(parts[1:], parts[0])
         scale = np.sqrt(np.abs(gram.diagonal())) + 1e-300
         factor, pivots, rank, _ = dpstrf(gram / scale / scale[:, None], tol=1e-15)
         root = np.triu(factor)[: max(rank, free + 1), np.argsort(pivots)] * scale
         root[rank:] = 0
         atoms = padded(root[:, :count].T * pool[:, -1:])
-        lasso = Factored(atoms, root[:, count:-1], self.max_width, explicit=True)
-        lasso.reweight(np.ones(len(root)))
-        return _Small(lasso, root[:, -1], pool, np.arange(count, dtype=float)[:, None], pool), work
+        lasso = Factored(atoms, root[:, count:-1], 1, 1, self.max_width, explicit=True)
+        lasso.reweight(padded(np.ones((1, len(root)))), padded_zeros(1, len(root)))
+        return _Small(lasso, padded(root[:, -1]), pool, np.arange(count, dtype=float)[:, None], pool)
 
     def solve(
-        self, target: Floats, pool: Floats, known: int, lam: float, slack: float, workers: Workers
-    ) -> Weights:
-        target, small, work = target[self.order], self._small, 0
+        self, target: Floats, pool: Floats, known: int, lam: float, slack: float, budget: Budget
+    ) -> Solution:
+        target, small = target[self.order], self._small
         if small is None or pool is not small.pool or not np.array_equal(target, self.columns[-1]):
             self.columns[-1] = target
-            small, work = self._compress(pool, workers)
-        found = small.lasso.solve(small.target, small.numbers, known, lam, slack, workers)
+            small = self._compress(pool, budget)
+        found = small.lasso.solve(small.target, small.numbers, known, lam, slack, budget)
         pool = small.neurons[found.pool[:, 0].astype(int)]
         self._small = small._replace(numbers=found.pool, pool=pool)
 
         active = pool[: found.width]
         signed, sides = found.coefficients[self.free :] * active[:, -1], self._sides(active)
         residual = self._residual(sides, found.coefficients[: self.free], signed)
-        work += sum(20_000 + self.parts[0].stop * (len(cut) + self.p) for cut in sides.cuts)
-        return found._replace(pool=pool, residual=residual, work=found.work + work)
+        budget.spent += sum(20_000 + self.parts[0].stop * (len(cut) + self.p) for cut in sides.cuts)
+        return found._replace(pool=pool, residual=residual)

@@ -1,7 +1,8 @@
 """The non-negative lasso over a finite list of neurons, by the dual active set of Goldfarb and Idnani.
 
-    minimise  ½ ‖target − Σ_j c_j atom_j‖² + λ Σ c_j,   atom_j = sign_j · root_weight ∘ relu(Z w_j),  c ≥ 0.
+    minimise  ½ ‖target − Σ_j c_j atom_j‖² + λ Σ c_j,   c ≥ 0.
 
+For each output k in turn, atom_j holds root_weight_k ∘ relu(Z w_j) ∘ (v_jk − Σ_l centring_l v_jl).
 The active atoms are kept only as a QR factorisation. Its first `free` columns belong to unpenalised terms
 and never leave. The residual comes from the factors, since target − fit would cancel when λ is tiny.
 """
@@ -14,13 +15,12 @@ from numpy.typing import NDArray
 
 from ...core.validation import Floats
 from ...kernels.jit import kernel, step
-from ...kernels.lanes import DOUBLES, load, padded_zeros, store
+from ...kernels.lanes import DOUBLES, load, multiply_add, padded_zeros, store, zeros_for
 from ...kernels.linear import (
     add_multiple,
     append_column,
     clear,
     dot,
-    inner_products,
     project_out,
     qr_storage,
     remove_column,
@@ -34,7 +34,8 @@ _MOST_CELLS = 300_000_000  # of the factors, touched while admitting atoms: abou
 class Lasso(NamedTuple):
     explicit: bool  # whether `columns` holds the atoms themselves, and a neuron is just a row number
     columns: Floats  # Zᵀ
-    root_weight: Floats
+    root_weight: Floats  # a row for each output, as in the next
+    centring: Floats
     target: Floats
     residual: Floats
     Q: Floats
@@ -45,18 +46,30 @@ class Lasso(NamedTuple):
     sizes: NDArray[np.int64]  # the number of free columns, and of all factored columns
 
     @classmethod
-    def empty(cls, columns: Floats, capacity: int, explicit: bool) -> "Lasso":
-        root_weight, target, residual = padded_zeros(3, columns.shape[1])
+    def empty(cls, columns: Floats, outputs: int, capacity: int, explicit: bool) -> "Lasso":
+        root_weight, centring = padded_zeros(2, outputs, columns.shape[1])
+        target, residual = padded_zeros(2, root_weight.size)
         coefficients, scratch = padded_zeros(2, capacity + DOUBLES)
-        Q, R = qr_storage(capacity, columns.shape[1])
+        Q, R = qr_storage(capacity, root_weight.size)
         members, sizes = np.zeros(capacity, np.int64), np.zeros(2, np.int64)
         return cls(
-            explicit, columns, root_weight, target, residual, Q, R, coefficients, scratch, members, sizes
+            explicit,
+            columns,
+            root_weight,
+            centring,
+            target,
+            residual,
+            Q,
+            R,
+            coefficients,
+            scratch,
+            members,
+            sizes,
         )
 
     def grown(self, capacity: int) -> "Lasso":
         """The same state, with room for more columns."""
-        larger = Lasso.empty(self.columns, capacity, self.explicit)
+        larger = Lasso.empty(self.columns, len(self.root_weight), capacity, self.explicit)
         for old, new in zip(self[2:], larger[2:], strict=True):
             new[tuple(map(slice, old.shape))] = old
         return larger
@@ -68,10 +81,22 @@ def _place_atom(lasso: Lasso, neuron: Floats, k: int) -> float:
     atom = lasso.Q[k]
     if lasso.explicit:
         set_multiple(atom, 1.0, lasso.columns[int(neuron[0])])
-    else:
-        inner_products(lasso.columns, neuron, atom)
-        for i in range(0, len(atom), DOUBLES):
-            store(atom, i, neuron[-1] * np.maximum(load(atom, i), 0.0) * load(lasso.root_weight, i))
+        return dot(atom, lasso.residual)
+    (p, n), c, zero = lasso.columns.shape, len(lasso.root_weight), zeros_for(atom)
+    clear(atom[:n])
+    for j in range(p):
+        if neuron[j]:  # a sparse neuron uses few
+            add_multiple(atom[:n], neuron[j], lasso.columns[j])
+    for i in range(0, n, DOUBLES):
+        active, mean = np.maximum(load(atom, i), zero), zero
+        for output in range(c if c > 1 else 0):
+            mean = multiply_add(neuron[p + output], load(lasso.centring, (output, i)), mean)
+        for output in range(c):
+            store(
+                atom,
+                output * n + i,
+                active * (neuron[p + output] - mean) * load(lasso.root_weight, (output, i)),
+            )
     return dot(atom, lasso.residual)
 
 
@@ -148,25 +173,31 @@ def solve_lasso(
     known: int,
     lam: float,
     slack: float,
-) -> int:
+) -> tuple[int, int]:
     """Solve to within `slack` · λ over `neurons`, of which the first are the factored ones, in order.
 
     A very long solve stops early, at the solution for some of them. The first `known` neurons are taken
     as the starting support, and factored if they are not yet. `excess` is scratch, one value per neuron.
-    Lists the neurons in `order`, the support first, and returns the work done, in passes over one vector.
+    Lists the neurons in `order`, the support first. Returns the work done, in passes over one vector, and
+    how many of the starting support there was no time or room to factor: they come next in `order`.
     """
-    free, k, p = lasso.sizes[0], lasso.sizes[1], neurons.shape[1]
+    free, k, p = lasso.sizes[0], lasso.sizes[1], min(neurons.shape[1], 8)
     room, passes, cells_left = len(lasso.Q) - 1, 0, _MOST_CELLS
     for s in range(free, k):
         lasso.members[s] = s - free
+    waiting = 0
     for j in range(k - free, known):
-        if k < room:
+        if k < room and cells_left > 0:
             _place_atom(lasso, neurons[j], k)
             lasso.members[k] = j
-            passes += 4 * k + p
+            passes, cells_left = passes + 4 * k + p, cells_left - k * len(lasso.target)
             k += 1 if append_column(lasso.Q, lasso.R, k, lasso.scratch) > 0 else 0
+        else:
+            waiting += 1
     for sweep in range(50):
         k = _resolve(lasso, k, lam, excess)
+        if waiting:
+            break
         passes += 5 * k + (p + 2) * len(neurons)
         for j in range(len(neurons)):
             excess[j] = 0.0
@@ -198,6 +229,7 @@ def solve_lasso(
     for s in range(free, k):
         order[s - free], excess[lasso.members[s]] = lasso.members[s], 1.0
     for j in range(len(neurons)):
-        if excess[j] == 0:
-            order[listed], listed = j, listed + 1
-    return passes
+        next_up = (j + known - waiting) % len(neurons) if waiting else j
+        if excess[next_up] == 0:
+            order[listed], listed = next_up, listed + 1
+    return passes, waiting

@@ -11,6 +11,8 @@ in a wider one.
 
 With many features, peaks are as plentiful as the local optima of a cut problem. A tabu search then goes on
 from the first, forcing one positive sample across at a time.
+
+With several outputs, ρ is the dual vector along a direction v, and climbs alternate with moving v to its best.
 """
 
 import math
@@ -33,6 +35,7 @@ from ...kernels.lanes import (
     signed,
     store,
     total,
+    unsigned,
     where,
     zeros_for,
 )
@@ -54,6 +57,7 @@ from .line_search import minimise_along
 
 _BOLD_STEPS = 2
 _TENURE = 8
+_MOST_TURNS = 12
 _PRECISION = 20.0  # a search ends when its distance from λ is this many times what it could still gain
 _ROOM = 4.0  # a band is this many times as wide as the step that it is for
 
@@ -79,6 +83,7 @@ class Climber(NamedTuple):
     kinks: Floats
     jumps: Floats
     order: NDArray[np.uint32]
+    v: Floats
     w: Floats
     before: Floats
     gradient: Floats
@@ -89,13 +94,13 @@ class Climber(NamedTuple):
     R: Floats
 
     @classmethod
-    def for_rows(cls, rows: Rows) -> "Climber":
+    def for_rows(cls, rows: Rows, outputs: int) -> "Climber":
         n, p = rows.Z.shape
         rho, side, barred, kinks, jumps = padded_zeros(5, n)
         order, held = own_zeros(len(rho), dtype=np.uint32), own_zeros(p, dtype=np.uint32)
         w, before, gradient, direction, parts = padded_zeros(5, p)
         by_sample = rho, side, barred, kinks, jumps, order
-        by_feature = w, before, gradient, direction, parts, held, *qr_storage(p, p)
+        by_feature = own_zeros(outputs), w, before, gradient, direction, parts, held, *qr_storage(p, p)
         return cls._make((Band.for_rows(rows), own_zeros(1, dtype=np.int64), *by_sample, *by_feature))
 
 
@@ -128,12 +133,14 @@ def _hold(rows: Rows, me: Climber, i: int, k: int) -> int:
 
 
 @step
-def _begin(terrain: Terrain, me: Climber, sign: float, width: float) -> int:
+def _begin(terrain: Terrain, me: Climber, width: float) -> int:
     """Choose a band, find each sample's side and the gradient, and hold the hyperplanes that w lies on."""
     rows, starts, zero = terrain.rows, me.band.starts, zeros_for(me.rho)
-    size = me.size[0] = choose_band(terrain, me.band, me.w, sign, width, me.gradient)
+    size = me.size[0] = choose_band(terrain, me.band, me.w, me.v[0], width, me.gradient)
     for i in range(0, size, DOUBLES):
-        at, rho = zero, sign * load(terrain.dual, starts[i >> 3])
+        at, rho = zero, zero
+        for output in range(len(me.v)):
+            rho = multiply_add(me.v[output], load(terrain.dual, (output, starts[i >> 3])), rho)
         for j in range(len(rows.by_column)):
             at = multiply_add(me.w[j], load(rows.by_column, (j, starts[i >> 3])), at)
         store(me.rho, i, rho)
@@ -217,9 +224,7 @@ def _advance(rows: Rows, me: Climber, k: int, height: float, length: float, bold
 
 
 @step
-def _climb(
-    terrain: Terrain, me: Climber, k: int, sign: float, plan: Plan, bold_steps: int
-) -> tuple[int, int]:
+def _climb(terrain: Terrain, me: Climber, k: int, plan: Plan, bold_steps: int) -> tuple[int, int]:
     """Climb from me.w, with k hyperplanes held, or afresh if k is negative.
 
     Returns the number held at the end, and how many samples were visited in all.
@@ -229,7 +234,7 @@ def _climb(
     whole = False  # whether `length` is about all the slope there is, with none hidden by held hyperplanes
     while steps < plan.max_steps or k < 0:
         if k < 0:
-            k, at_top = _begin(terrain, me, sign, width), False
+            k, at_top = _begin(terrain, me, width), False
             visits += plan.overhead + me.size[0] + terrain.centres.shape[1] // 4
         score = dot(me.gradient, me.w)
         height = max(score, 0.1 * plan.lam)
@@ -276,34 +281,80 @@ def _flip(rows: Rows, me: Climber, k: int, height: float, turn: int) -> bool:
     return best >= 0
 
 
+@step
+def _turn_outputs(terrain: Terrain, me: Climber) -> float:
+    """Move v to the best direction for w, and return the score there."""
+    inner_products(terrain.rows.by_column, me.w, me.kinks)
+    for i in range(0, len(me.kinks), DOUBLES):
+        store(me.kinks, i, np.maximum(load(me.kinks, i), 0.0))
+    squares = 0.0
+    for output in range(len(me.v)):
+        me.v[output] = dot(terrain.dual[output], me.kinks)
+        squares += me.v[output] ** 2
+    for output in range(len(me.v)):
+        me.v[output] = me.v[output] / math.sqrt(squares) if squares > 0 else 1.0 * (output == 0)
+    return math.sqrt(squares)
+
+
+@step
+def _take_features(terrain: Terrain, features: NDArray[np.int64]) -> None:
+    """Make `rows` those features of the source, and its last."""
+    rows = terrain.rows
+    for j in range(len(features)):
+        set_multiple(rows.by_column[j], 1.0, terrain.source[features[j]])
+        extent = 0.0
+        for i in range(unsigned(len(rows.by_row))):
+            rows.by_row[i, j], extent = rows.by_column[j, i], max(extent, abs(rows.by_column[j, i]))
+        rows.extent[j] = extent
+
+
 @kernel
 def climb_all(
-    terrain: Terrain, me: Climber, plan: Plan, neurons: Floats, scores: Floats, queue: NDArray[np.int64]
+    terrain: Terrain,
+    me: Climber,
+    plan: Plan,
+    neurons: Floats,
+    subsets: NDArray[np.int64],
+    scores: Floats,
+    queue: NDArray[np.int64],
 ) -> int:
-    """Replace `neurons` (each a direction, then a sign) by peaks of their scores against sign · dual.
+    """Replace `neurons` by peaks of their scores. A sparse one acts on the features in its row of `subsets`.
 
     Threads share `queue`, which holds the next start to take and where to stop. Returns the samples visited.
     """
-    p, visits = len(terrain.rows.by_column), 0
+    p, c, visits, taken_for = len(terrain.rows.by_column), len(me.v), 0, -1
     while True:
         j = claim(queue)
         if j >= queue[1]:
             return visits
+        for feature in range(subsets.shape[1]):
+            if taken_for < 0 or subsets[j, feature] != subsets[taken_for, feature]:
+                _take_features(terrain, subsets[j])
+                taken_for = j
         clear(me.w)
-        for c in range(p):
-            me.w[c] = neurons[j, c]
+        for feature in range(p):
+            me.w[feature] = neurons[j, feature]
+        for output in range(c):
+            me.v[output] = neurons[j, p + output]
         set_multiple(me.w, 1 / math.sqrt(dot(me.w, me.w)), me.w)
         k, best, bold = -1, -math.inf, j >= plan.first_bold
         flips = plan.flips if bold else 0
         if flips:
             clear(me.barred)
-        for turn in range(flips + 1):
-            k, taken = _climb(terrain, me, k, neurons[j, p], plan, _BOLD_STEPS if bold and not turn else 0)
+        for turn in range(flips + 1 if c == 1 else _MOST_TURNS):
+            k, taken = _climb(terrain, me, k, plan, _BOLD_STEPS if bold and not turn else 0)
             visits += taken + (plan.overhead + me.size[0] if turn else 0)
-            score = dot(me.gradient, me.w)
+            score = before = dot(me.gradient, me.w)
+            if c > 1:
+                k, score = -1, _turn_outputs(terrain, me)
             if best < score < math.inf:
                 best = scores[j] = score
-                for c in range(p):
-                    neurons[j, c] = me.w[c]
-            if turn == flips or not _flip(terrain.rows, me, k, max(score, 0.1 * plan.lam), turn):
+                for feature in range(p):
+                    neurons[j, feature] = me.w[feature]
+                for output in range(c):
+                    neurons[j, p + output] = me.v[output]
+            if c > 1:
+                if not _PRECISION * (score - before) > abs(score - plan.lam):
+                    break
+            elif turn == flips or not _flip(terrain.rows, me, k, max(score, 0.1 * plan.lam), turn):
                 break

@@ -35,7 +35,8 @@ class Terrain(NamedTuple):
     """The rows and a dual vector. Without cells, the band always holds every row."""
 
     rows: Rows
-    dual: Floats
+    dual: Floats  # a row for each output; with cells there is only one
+    source: Floats  # for sparse neurons: all of Zᵀ, from which `rows` takes each search's features
     centres: Floats  # one column a cell, as are the next two
     reaches: Floats
     sums: Floats  # Σ dual_i z_i
@@ -43,9 +44,9 @@ class Terrain(NamedTuple):
     cell: int  # rows in a cell
 
     @classmethod
-    def plain(cls, rows: Rows) -> "Terrain":
+    def plain(cls, rows: Rows, outputs: int) -> "Terrain":
         none = np.empty((0, 0))
-        return cls(rows, padded_zeros(len(rows.lengths)), none, none, none, np.empty(0), 0)
+        return cls(rows, padded_zeros(outputs, len(rows.lengths)), none, none, none, none, np.empty(0), 0)
 
     @classmethod
     def in_cells(cls, rows: Rows, cell: int) -> "Terrain":
@@ -53,8 +54,8 @@ class Terrain(NamedTuple):
         extents = Extents.of(rows.by_column[:, : len(rows.by_row)], cell)
         centres, reaches = padded(extents.centres), padded(extents.reaches)
         centres[:, extents.centres.shape[1] :] = np.nan  # padding is on neither side, nor near
-        dual, sums = padded_zeros(len(rows.lengths)), padded_zeros(*reaches.shape)
-        return cls(rows, dual, centres, reaches, sums, extents.reaches.mean(axis=1), cell)
+        dual, sums = padded_zeros(1, len(rows.lengths)), padded_zeros(*reaches.shape)
+        return cls(rows, dual, np.empty((0, 0)), centres, reaches, sums, extents.reaches.mean(axis=1), cell)
 
     def sum_cells(self) -> None:
         """Bring `sums` up to date with `dual`."""
@@ -105,7 +106,7 @@ def choose_band(terrain: Terrain, band: Band, w: Floats, sign: float, width: flo
     """
     clear(gradient)
     if not len(terrain.grain):
-        return len(terrain.dual)
+        return terrain.dual.shape[1]
     set_multiple(band.anchor, 1.0, w)
     count, zero = 0, zeros_for(w)
     for first in range(0, terrain.centres.shape[1], DOUBLES):
@@ -118,7 +119,7 @@ def choose_band(terrain: Terrain, band: Band, w: Floats, sign: float, width: flo
         while near:
             begin = terrain.cell * (first + lowest_bit(near))
             near &= near - 1
-            for start in range(begin, min(begin + terrain.cell, len(terrain.dual)), DOUBLES):
+            for start in range(begin, min(begin + terrain.cell, terrain.dual.shape[1]), DOUBLES):
                 band.starts[count] = start
                 count += 1
     for j in range(len(terrain.grain)):

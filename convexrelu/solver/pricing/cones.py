@@ -16,7 +16,7 @@ from ...kernels.linear import dot
 from ...kernels.rows import Rows
 from ...kernels.zonotope import Zonotope, shorten
 from ..space import Space
-from .pricers import Priced
+from .climbing import Priced
 
 _CONES_AT_ONCE = 4096
 
@@ -70,7 +70,9 @@ class ConePricer:
         out = np.zeros((len(cones), p + 2))
         for first in range(0, len(cones), _CONES_AT_ONCE):
             part = slice(first, first + _CONES_AT_ONCE)
-            passes = _project(self.rows, self.scratch, dual, self.patterns, cones[part], 0.8 * lam, out[part])
+            passes = _project(
+                self.rows, self.scratch, dual[0], self.patterns, cones[part], 0.8 * lam, out[part]
+            )
             budget.spent += passes * (60 + 12 * p + n * (p + 4) // 24)
             if budget.out_of_time():
                 break

@@ -5,40 +5,48 @@ import numpy as np
 from ...core.validation import Floats
 from ...kernels.rows import principal_axes, row_lengths
 
+_ENOUGH_ROWS = 4000
 _STOCK_CELLS = 2000  # small tables draw many rounds' starts at once
 
 
 class Starts:
-    def __init__(self, Z: Floats, seed: int) -> None:
-        self.Z, self.rng = Z, np.random.default_rng(seed)
-        self.key = self.rng.normal(size=Z.shape[1] + 1) * 1e-3
-        """Tells peaks of equal height apart."""
+    def __init__(self, Z: Floats, outputs: int, seed: int) -> None:
+        self.Z, self.c, self.rng = Z, outputs, np.random.default_rng(seed)
+        self.key = self.rng.normal(size=Z.shape[1] + outputs) * 1e-3
         # Directions are drawn so that the rows look round.
-        spread, V = principal_axes(Z[:, :-1] - Z[:, :-1].mean(axis=0))
+        sample = Z[:: 1 + len(Z) // max(_ENOUGH_ROWS, 2 * Z.shape[1]), :-1]
+        spread, V = principal_axes(sample - sample.mean(axis=0))
         floor = 1e-3 * spread[len(spread) // 2] + 1e-9 * spread[0] + 1e-150
         self._whiten, self._colour = V / np.maximum(spread, floor)[:, None], V.T * spread
-        self._stock, self._sizes = np.empty((0, Z.shape[1] + 1)), np.empty(0)
+        self._stock, self._sizes = np.empty((0, Z.shape[1] + outputs)), np.empty(0)
 
     def _draw(self, count: int) -> tuple[Floats, Floats]:
-        """Hyperplanes through samples, with sign 0, and as many numbers between 0 and 1."""
+        """Hyperplanes through samples, with no outputs, and as many numbers between 0 and 1."""
         if len(self._stock) < count:
             (n, p), rng = self.Z.shape, self.rng
             size = max(count, _STOCK_CELLS // p)
             slopes = rng.normal(size=(size, len(self._whiten))) @ self._whiten
-            biases = -np.vecdot(slopes, self.Z[rng.integers(n, size=size), :-1]) / self.Z[0, -1]
-            self._stock, self._sizes = np.column_stack((slopes, biases, np.zeros(size))), rng.random(size)
+            biases = -np.vecdot(slopes, self.Z[rng.integers(n, size=size), :-1]) / (self.Z[0, -1] or np.inf)
+            self._stock, self._sizes = (
+                np.column_stack((slopes, biases, np.zeros((size, self.c)))),
+                rng.random(size),
+            )
         drawn = self._stock[:count], self._sizes[:count]
         self._stock, self._sizes = self._stock[count:], self._sizes[count:]
         return drawn
 
     def _move(self, parents: Floats, changes: Floats, sizes: Floats) -> None:
-        changes *= (row_lengths(parents[:, :-2] @ self._colour) * sizes)[:, None]
+        changes *= (row_lengths(parents[:, : -1 - self.c] @ self._colour) * sizes)[:, None]
         changes += parents
 
     def far(self, fresh: int, parents: Floats) -> Floats:
         """`fresh` hyperplanes through samples, then each parent tilted and shifted."""
         starts, sizes = self._draw(fresh + len(parents))
-        starts[: fresh // 2, -1], starts[fresh // 2 : fresh, -1] = 1, -1
+        if self.c == 1:
+            starts[: fresh // 2, -1], starts[fresh // 2 : fresh, -1] = 1, -1
+        else:
+            outputs = self.rng.normal(size=(fresh, self.c))
+            starts[:fresh, -self.c :] = outputs / row_lengths(outputs)[:, None]
         self._move(parents, starts[fresh:], (0.03 + sizes[fresh:]) / self.Z.shape[1] ** 0.5)
         return starts
 

@@ -1,8 +1,4 @@
-"""The leaf rule, which both searches end in.
-
-Fix the set S of positive samples that are on. For any t_i ∈ [ρ_i, 0] on the negative samples,
-ρ_i relu(z_i·w) ≤ t_i z_i·w. So every w whose positive samples are on exactly at S scores at most
-e·w ≤ ‖e‖‖w‖, where e = Σ_S ρ_i z_i + Σ t_i z_i. An iteration proposes t; `_length_bound` alone decides.
+"""One leaf (see `checker.leaves`): an iteration proposes its multipliers t, and `_length_bound` decides.
 
 Rounding: each entry of e is an `accurate_dot`, so ‖e‖ is off by at most ε‖e‖ + γ²_{n+16} Σ|t_i|‖z_i‖, and
 forming the norm costs γ_{p+2} more.
@@ -13,14 +9,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.validation import Floats
-from ..kernels.jit import step
-from ..kernels.linear import inner_products
-from ..kernels.rows import Rows
-from ..kernels.zonotope import Zonotope, shorten
-from .rounding import EPS, SAFE, accurate_dot
-
-CLOSED, OPEN, VIOLATED = 1, 2, 3
+from ...checker.tree import LEAF
+from ...core.validation import Floats
+from ...kernels.jit import step
+from ...kernels.linear import dot, inner_products
+from ...kernels.rows import Rows
+from ...kernels.zonotope import Zonotope, shorten
+from ..rounding import EPS, SAFE, accurate_dot
+from ..tree import CLOSED, OPEN, VIOLATED, Ledger, log_entry, log_move
 
 
 @step
@@ -33,7 +29,7 @@ def _length_bound(rows: Rows, space: Zonotope) -> float:
         size += abs(t[i]) * rows.lengths[i]
     for j in range(p):
         squares += accurate_dot(t, rows.by_column[j]) ** 2
-    return math.sqrt(squares) * (1 + SAFE * (p + 6) * EPS) + (SAFE * (n + 24) * EPS) ** 2 * size
+    return math.sqrt(squares) * (1 + SAFE * (2 * p + 20) * EPS) + (SAFE * (n + 24) * EPS) ** 2 * size
 
 
 @step
@@ -62,3 +58,20 @@ def close_leaf(
     for j in range(p):
         squares += space.shortest[j] ** 2
     return VIOLATED if score > threshold * math.sqrt(squares) else OPEN, work
+
+
+@step
+def log_leaf(
+    rows: Rows, space: Zonotope, rho: Floats, sign: float, source: NDArray[np.int64], ledger: Ledger
+) -> None:
+    """Write the closed leaf's direction, and each multiplier that it does not clearly imply."""
+    w, t = space.shortest, space.multipliers
+    for j in range(len(rows.by_column)):
+        log_entry(ledger, 1 if sign < 0 else 0, w[j])
+    inner_products(rows.by_column, w, space.products)
+    doubt = 1e-13 * math.sqrt(dot(w, w)) + 1e-290
+    for i in range(len(rho)):
+        implied = sign * rho[i] if space.products[i] > 0 else 0.0
+        if rho[i] != 0 and (t[i] != implied or not abs(space.products[i]) > doubt * rows.lengths[i]):
+            log_entry(ledger, source[i], t[i])
+    log_move(ledger, LEAF)
