@@ -15,8 +15,9 @@ from .master.base import Master
 from .master.newton import NewtonMaster
 
 _LEAST_HEADROOM = 1e-12  # scores are not more accurate than this
-# So that pricing keeps up, λ falls to a quarter in one round at most, and not at all at `MOST_SLACK`.
+# So that pricing keeps up, λ falls to a quarter in one round at most, and only while its excess is small.
 _LONGEST_STEP = 3.0
+_KEEPING_UP = 0.1
 
 MOST_SLACK = 0.03
 """What the master may leave, when pricing has found a score of twice λ or more."""
@@ -87,7 +88,7 @@ class RootFinding(Target):
         while True:
             if too_large and self.interpolates(master):
                 return True
-            if too_large and slack >= MOST_SLACK:
+            if too_large and slack >= MOST_SLACK * _KEEPING_UP:
                 return False
             far = start / (1 + min(step, _LONGEST_STEP)) if too_large else start * (1 + step)
             if not 1e-300 < far < 1e300:
@@ -164,9 +165,10 @@ class Interpolating(RootFinding):
     def _use_tolerance(self, master: NewtonMaster, slack: float, budget: Budget) -> bool:
         """Where missing the targets would lower κ by enough to matter, aim at the edges of their bands."""
         steps, before = np.full((master.space.c, master.n), 2 * self.band), 0.0
+        least_lam = master.lam / 30  # what is left beyond that needs new neurons
         for _ in range(40):
             dual, misses = master.dual[:, : master.n] / master.lam, master.misses()
-            allowed, inside = 0.05 * self.tol * master.kappa, self.interpolates(master)
+            allowed, inside = 0.25 * self.tol * master.kappa, self.interpolates(master)
             if (
                 inside and np.sum(self.band * np.abs(dual) - dual * misses) <= allowed
             ) or budget.out_of_time():
@@ -177,11 +179,11 @@ class Interpolating(RootFinding):
             master.shift = np.clip(
                 master.shift - steps * np.sign(dual), margin - self.band, self.band - margin
             )
-            master.solve(master.lam * min(max(0.7 * margin / residual, 0.01), 1.0), slack, budget)
+            master.solve(max(master.lam * min(0.7 * margin / residual, 1.0), least_lam), slack, budget)
         return self.interpolates(master)
 
     def headroom(self, master: Master) -> float:
-        return max(0.9 * self.tol, _LEAST_HEADROOM)
+        return max(0.75 * self.tol, _LEAST_HEADROOM)
 
 
 class MaximumMargin(Interpolating):

@@ -23,7 +23,7 @@ from .walk import State, explore
 _SLOTS = 28  # rows end with about ten entries, whatever the number of features
 _WINDOW = 384
 _CAUTION = 9.0  # below about 6, Y collapses and the iteration diverges
-_FREE_BIAS_CONSTANT = 16  # in radii. The iteration would stall on the rows' own K.
+_FREE_BIAS_CONSTANT = 8.0  # in radii. The iteration would stall on the rows' own K.
 _PATH_BYTES = 1 << 26
 _KERNEL_WORK = SECOND // 4
 _STALL = 0.01  # the root is done when a quarter more iterations gain less than this
