@@ -10,6 +10,7 @@ from ..checker.polar import direct_bound
 from ..checker.presolve import Rows
 from ..core.validation import Floats
 from ..kernels.budget import SECOND, Budget
+from ..kernels.line import line_peaks
 from .boxes.frame import MAX_ORDER
 from .choice import can_iterate, make_search, suitable
 from .ladder import Ladder
@@ -63,7 +64,7 @@ class AnytimeSearch:
         if self.bound.polar <= goal:
             return Ending()
         if d == 1:  # that bound is exact
-            return Ending(np.empty((0, 3)))
+            return Ending(_line_violators(self.rows, goal))
         if budget.out_of_time() or (d >= MAX_ORDER and not can_iterate(n, d, budget.left())):
             return Ending()
         presolved = presolve(self.rows, coarseness)
@@ -150,6 +151,12 @@ class AnytimeSearch:
         ladder.spent += sweep.work - first
         if not (sweep.over or for_goal):
             ladder.give_up()
+
+
+def _line_violators(rows: Rows, goal: float) -> Floats:
+    order, floor = np.argsort(rows.X[:, 0]), goal / rows.unit
+    peaks = line_peaks(rows.X[order, 0], order, rows.constant or 1e-100, rows.rho, floor)
+    return peaks[peaks[:, 3] > floor, :3] * (1, rows.bias, 1)
 
 
 def _pays(ladder: Ladder, left: float) -> bool:

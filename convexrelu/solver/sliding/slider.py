@@ -15,10 +15,11 @@ import numpy as np
 
 from ...core.validation import Floats
 from ...kernels.budget import Budget
-from ...kernels.lanes import SINGLES, whole_vectors
+from ...kernels.lanes import SINGLES, own_zeros, whole_vectors
 from ..space import Space
 from .layers import backward, forward
 from .lbfgs import Singles, minimise
+from .products import rows_for
 
 T = dict(
     first=48,
@@ -27,13 +28,17 @@ T = dict(
     steps=40,
     grow=1.2,
     amp=0.03,
-    crowd=3.0,
+    crowd=2.0,
     more=0.5,
     dead=1e-3,
     full=0.8,
     lo=0.003,
     axes=128,
     seed=0.1,
+    merge=0.3,
+    adapt=0,
+    tail=4.0,
+    cap=6,
 )
 _MOST_ROWS_FOR_AXES = 2000
 _CELLS_AT_ONCE = 1 << 22
@@ -74,6 +79,7 @@ class Slider:
             self.Z[part, :-1] = (X[part].take(self.live, axis=1) - self.centre[self.live]) / self.row_unit
         self.constant = 0.3 if settings.free_biases else space.bias / self.row_unit
         self.Z[:, -1] = self.constant
+        self.rows = rows_for(self.Z)
         self.decay = np.append(np.ones(len(self.live)), not settings.free_biases).astype(np.float32)
         self.axes, self.spreads, self.rest = _principal_axes(self.Z, self.rng)
         self.decayed = settings.intercept == "decayed"
@@ -122,6 +128,23 @@ class Slider:
         stretch = np.sqrt(sizes[live] / norms[live])[:, None]
         self.W, self.A = self.W[live] * stretch, self.A[live] / stretch
 
+    def _merge(self) -> None:
+        """Add up neurons whose kinks are closer than the rounding can tell."""
+        if not T["merge"] or not len(self.W):
+            return
+        along = self.W @ self.axes.T
+        inputs = np.hstack((along * np.sqrt(self.spreads), (self.W - along @ self.axes) * math.sqrt(self.rest / 4)))
+        sizes = np.linalg.norm(self.A, axis=1, keepdims=True)
+        inputs, outputs = inputs / self._typical_inputs(self.W)[:, None], self.A / sizes
+        first = ((inputs @ inputs.T) * (outputs @ outputs.T) > 1 - (T["merge"] * self.rounding) ** 2 / 2 - 1e-6)
+        np.fill_diagonal(first, True)
+        first = first.argmax(axis=1)
+        W, A = np.zeros_like(self.W), np.zeros_like(self.A)
+        np.add.at(W, first, self.W * sizes)
+        np.add.at(A, first, self.A * sizes)
+        self.W, self.A = W, A / (np.linalg.norm(A, axis=1, keepdims=True) + 1e-30)
+        self._balance()
+
     def _seed(self, count: int) -> None:
         """Add small neurons whose kinks pass through rows."""
         rows = self.Z[self.rng.integers(len(self.Z), size=(3, count))]
@@ -166,7 +189,7 @@ class Slider:
 
     def _evaluate(self, x: Singles, lam: float, widths: Singles, inputs: Singles) -> tuple[float, Singles]:
         (W, A, free), gradient = self._unpack(x, widths.shape[1]), np.zeros_like(x)
-        value, F = self._value(x, lam, widths, np.matmul(self.Z, W.T, out=inputs))
+        value, F = self._value(x, lam, widths, self.rows.times(W, inputs))
         descent, curvature = self.loss.derivatives(F, self.mean)
         self.pulls, self.curvature = (
             descent * self.space.weight[:, None],
@@ -174,8 +197,7 @@ class Slider:
         )
         pulls, (of_W, of_A, of_free) = (-self.pulls).astype(np.float32), self._unpack(gradient, len(W))
         backward(inputs, widths, A, pulls, of_A)
-        np.matmul(inputs.T, self.Z, out=of_W)
-        of_W += lam * self.decay * W
+        np.add(self.rows.weighted_sums(inputs), lam * self.decay * W, out=of_W)
         of_A += lam * A
         of_free += self.free_columns.T @ pulls + lam * self.row_unit * self.target_unit * self.decayed * free
         return value, gradient
@@ -185,7 +207,7 @@ class Slider:
         stiffness = T["crowd"] * self.curvature / 2
         sizes = np.square(A).sum(axis=0)[:, None]
         sizes = stiffness * (sizes + 0.1 * sizes.mean())
-        across = 1 / (sizes * self.rest + lam)
+        across = 1 / (sizes * self.rest * T['tail'] + lam)
         along = 1 / (sizes * self.spreads + lam) - across
         inputs = np.square(self._typical_inputs(W))
         of_outputs = 1 / (stiffness * (inputs + 0.1 * inputs.mean()) + lam)
@@ -201,7 +223,7 @@ class Slider:
 
     def evaluation_work(self, m: int) -> int:
         (n, q), c = self.Z.shape, self.space.c
-        return 150_000 + n * m * (q + 8 + 3 * c) // 28 + 40 * n * c + m * q * (30 + len(self.axes) // 28)
+        return 150_000 + int(m * self.rows.work) + n * m * (8 + 3 * c) // 28 + 40 * n * c + m * q * (30 + len(self.axes) // 28)
 
     def stage(self, lam: float, budget: Budget, max_width: int) -> Iterator[None]:
         """One stage. It pauses after each evaluation, with the best weights so far in place."""
@@ -217,7 +239,7 @@ class Slider:
         half_widths = self.rounding * self._typical_inputs(W) + 1e-12
         widths, inputs = (
             np.array((half_widths, 0.5 / half_widths), np.float32),
-            np.empty((len(self.Z), m), np.float32),
+            own_zeros(len(self.Z), m, dtype=np.float32, fill=False),
         )
         if not self.stages:
             self.curvature = float(np.mean(self.loss.derivatives(0 * self.mean, self.mean)[1]))
@@ -225,15 +247,24 @@ class Slider:
         steps = minimise(
             partial(self._evaluate, lam=lam, widths=widths, inputs=inputs), self._preconditioner(W, A, lam), x
         )
-        for x, _ in islice(steps, int(T["steps"] * min(T["grow"] ** self.stages, 6))):  # noqa: B020
+        values = []
+        for x, value in islice(steps, int(T["steps"] * min(T["grow"] ** self.stages, T['cap']))):  # noqa: B020
             W, A, self.free = self._unpack(x, m)
+            values.append(value)
             self.W, self.A = W, A.T
             budget.spent += self.evaluation_work(m)
             yield
         self._balance()
+        self._merge()
         sizes = np.square(self.A).sum(axis=1)
         self.crowded = np.count_nonzero(sizes > 0.05 * sizes.mean()) > T["full"] * m if len(sizes) else False
-        self.rounding, self.stages = max(T["fall"] * self.rounding, T["lo"]), self.stages + 1
+        sharp = self.objective(lam * self.row_unit * self.target_unit, budget) / self.target_unit**2
+        gain, mismatch = values[len(values) // 2] - values[-1], abs(sharp - values[-1])
+        self.diag = gain / sharp, (sharp - values[-1]) / sharp
+        fall = T["fall"]
+        if T["adapt"]:
+            fall = min(max((T["adapt"] * gain / (mismatch + 1e-30)) ** 0.5, T.get("fmin", 0.3)), fall)
+        self.rounding, self.stages = max(fall * self.rounding, T["lo"]), self.stages + 1
 
     def objective(self, lam: float, budget: Budget) -> float:
         """Of the balanced network, with sharp kinks."""
@@ -246,7 +277,7 @@ class Slider:
         x, sharp = np.concatenate((W, A.T, self.free), axis=None), np.array([[0] * m, [1e30] * m], np.float32)
         lam, imbalance = lam / (self.row_unit * self.target_unit), self._norms(W) - np.linalg.norm(A, axis=1)
         budget.spent += self.evaluation_work(m) // 2
-        value = self._value(x, lam, sharp, self.Z @ W.T)[0] - lam / 2 * float(imbalance @ imbalance)
+        value = self._value(x, lam, sharp, self.rows.times(W, own_zeros(len(self.Z), m, dtype=np.float32, fill=False)))[0] - lam / 2 * float(imbalance @ imbalance)
         return value * self.target_unit**2
 
     @property
