@@ -37,7 +37,6 @@ def feasible(problem: Problem, dual: Floats) -> Floats:
     U = row_dual(problem, dual)
     if F.size:
         weights, loss = np.maximum(rows.weights, TINY)[:, None], _loss(problem)
-        U *= 1 - 1e-10  # or a hinge's dual values, which are mostly at their limits, could not move
         weighted = F.T * (rows.weights * np.maximum(loss.room(U / weights, rows.Y), 0))
         U -= weighted.T @ np.linalg.lstsq(weighted @ F, F.T @ U, rcond=1e-15)[0]
         U = weights * loss.clip(U / weights, rows.Y)

@@ -135,11 +135,11 @@ class Logistic(checked.Logistic, _TwoClasses):
 
 
 class Hinge(checked.Hinge, _TwoClasses):
-    title, smooth = "hinge loss", False
+    title, smooth, most = "hinge loss", False, 1 - 2.0**-34  # most of its dual values are at their limit
 
     def share_out(self, T: Floats, mean: Floats, Y: Floats) -> Floats:
-        own = (1 + Y * mean) / 2  # the share of this row's label; the other label takes q = 1 if it can
-        return Y * np.minimum((Y * T + (1 - own)) / own, 1)
+        own = (1 + Y * mean) / 2  # the share of this row's label; the other label takes all that it can
+        return Y * np.minimum((Y * T + self.most * (1 - own)) / own, self.most)
 
     def in_torch(self, torch: Any, F: Any, Y: Any) -> Any:
         return (1 - Y * F).relu()[:, 0]

@@ -44,7 +44,8 @@ class Target:
         """The e for which a polar value of λ(1 + e) leaves a gap of `tol`."""
         gap = self.tol * max(master.objective, 0.0 if master.loss.classifies else GAP_FLOOR * self.size**2)
         slope = master.lam * master.kappa if master.loss.smooth else master.objective
-        divisor = slope + math.hypot(slope, 2 * math.sqrt(master.energy) * math.sqrt(gap))
+        energy = max(master.energy, master.smooth_part * master.loss.smooth)  # equal rows' spread counts too
+        divisor = slope + math.hypot(slope, 2 * math.sqrt(energy) * math.sqrt(gap))
         return min(max(2 * gap / divisor, _LEAST_HEADROOM), 0.5) if divisor > 0 else 0.5
 
     def finish(self, network: Network) -> Network:

@@ -2,9 +2,9 @@
 
     minimise  Σ_t (ω_t/λ) ξ_t + Σ_j c_j,   subject to  y_t f_t + ξ_t ≥ 1,  ξ ≥ 0,  c ≥ 0.
 
-Each distinct row has a term t for each of its labels. Dividing by λ makes a neuron's reduced cost 1 − score/λ,
-so HiGHS's absolute tolerances are relative ones. A decayed intercept b costs b²/2, which is at least each of
-its tangents: those are more constraints, added until the solution touches one.
+Each distinct row has a term t for each of its labels. Dividing by λ makes a neuron's reduced cost
+1 − score/λ, so HiGHS's absolute tolerances are relative ones. A decayed intercept b costs b²/2, which is at
+least each of its tangents: those are more constraints, added until the solution touches one.
 """
 
 import highspy
@@ -15,7 +15,7 @@ from ...kernels.budget import SECOND, Budget
 from ..space import Space
 from .base import Master
 
-_KEPT_ROUNDS = 4  # the dual is often not unique, and could cycle if idle neurons left at once
+_KEPT_ROUNDS = 4  # of those that lower the objective. The dual is often not unique, and would cycle sooner.
 _OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "threads": 1,
@@ -101,7 +101,7 @@ class LinearMaster(Master):
             self._highs.addRow(-(intercept**2) / 2, np.inf, 2, columns, np.array((-intercept, 1.0)))
         coefficients, self._slacks = values[self._first :], np.maximum(values[:count], 0)
         used = coefficients > 0
-        self._idle = np.where(used, 0, self._idle + 1)
+        before = self.objective
         self.pool, self.width, self.kappa = (
             self._columns[used],
             int(used.sum()),
@@ -109,6 +109,7 @@ class LinearMaster(Master):
         )
         self._solution = self.pool, coefficients[used], (values[count : count + free] / self._scales)[:, None]
         self.smooth_part = float(self._weight @ self._slacks) + lam * intercept**2 / 2
+        self._idle = np.where(used, 0, self._idle + (self.objective < before * (1 - 1e-9)))
         self.error += 0.0 if solved else self.objective
         self.dual[0, : self.n] = lam * np.bincount(self._row, self._label * solution.row_dual[:count], self.n)
 
