@@ -231,7 +231,8 @@ class Problem:
         """Refuse, for the option `name`, what a list of patterns cannot express."""
         if self.n_outputs > 1:
             raise ValueError(
-                f"{name} takes one output, and y has {self.n_outputs}; use fit with method='adaptive'"
+                f"{name} takes one output, not {self.n_outputs} (loss={self.settings.loss!r}); "
+                "use fit with method='adaptive'"
             )
         if (self.settings.max_inputs or math.inf) < self.X.shape[1]:
             raise ValueError(f"{name} does not take max_inputs; use fit with method='adaptive'")

@@ -23,9 +23,8 @@ _BOLDNESS = 0.7  # the share that a direction claims of the room between its kno
 _ROUGH = 1.03  # where the fan is coarse anyway, a direction aims this far above its known best score
 _MOST_DIRECTIONS = 2000
 _MOST_ROUNDS = 60
-_OFFSETS = np.append(
-    0.0, np.geomspace(1e-7, 0.7, 120)
-)  # how far ahead of the covered arc a direction may lie
+_DIRECTION_WORK = 400_000  # beside its search
+_OFFSETS = np.append(0.0, np.geomspace(1e-7, 0.7, 120))  # how far a direction may lie past the covered arc
 
 _Aim = tuple[int, float, float]  # plane, angle, goal
 
@@ -52,7 +51,9 @@ def _outline(edges: list[_Edge]) -> list[_Edge]:
         needless = bounds * np.sin(before + after) >= implied
         if len(edges) <= 2 or not needless.any():
             return edges
-        del edges[int(np.argmax(needless * bounds))]
+        first = int(needless.argmax())
+        needless[1 - first % 2 :: 2], needless[-1] = False, first == len(edges) - 1  # no two neighbours at once
+        edges = [edge for edge, drop in zip(edges, needless, strict=True) if not drop]
 
 
 class OutputSearch:
@@ -106,7 +107,7 @@ class OutputSearch:
         return joint._replace(axes=self.axes, fan=np.vstack(fans))
 
     def _prove(self, aims: list[_Aim], goal: float, coarseness: float, budget: Budget, work: float) -> Steps:
-        """Reach for each aim. Violators end this only if they also score above `goal`, with their best outputs."""
+        """Reach for each aim. Violators end this only if their best outputs score above `goal` too."""
         bounds: dict[int, Bound] = {}
 
         def job(k: int) -> Callable[[Budget], Steps]:
@@ -119,6 +120,7 @@ class OutputSearch:
             return steps
 
         endings = yield from side_by_side([job(k) for k in range(len(aims))], budget, work, self.bound)
+        budget.spent += _DIRECTION_WORK * len(aims)
         self.edges += [_Edge(*aim[:2], bounds[k]) for k, aim in enumerate(aims)]
         if not (found := [ending.violators for ending in endings if ending.violators is not None]):
             return Ending(tree_pays=all(bounds[k].polar <= aim[2] for k, aim in enumerate(aims)))
@@ -143,7 +145,7 @@ class OutputSearch:
             ending = yield from self._prove(aims, goal, coarseness, budget, stop - budget.spent)
         return ending
 
-    def _gaps(self, radius: float) -> list[_Aim]:
+    def _gaps(self, radius: float, most: float) -> list[_Aim]:
         """Aims in the first plane whose arcs, with those already proven, cover the circle of that radius."""
         held = np.array(
             [(edge.angle, edge.bound.polar + self.error) for edge in self.edges if not edge.plane]
@@ -151,7 +153,7 @@ class OutputSearch:
         centres, reaches = held[:, 0], np.arccos(np.minimum(held[:, 1] / radius, 1))
         aims: list[_Aim] = []
         covered = 0.0
-        while covered < math.pi and len(aims) < _MOST_DIRECTIONS:
+        while covered < math.pi and len(aims) < most:
             ahead = (centres - covered + math.pi / 2) % math.pi - math.pi / 2
             if (onward := np.max(np.where(ahead < reaches, ahead + reaches, 0.0))) > 1e-9:
                 covered += onward
@@ -169,13 +171,15 @@ class OutputSearch:
         self._unscored = self._unscored[:0]
         others = math.hypot(*(self._plane(plane)[0] for plane in self.planes[1:]))
         is_plane = others**2 < goal * coarseness / 2  # then the goal itself may be within reach
-        ending = yield from self._roughly(
-            0.0, goal, coarseness, budget, budget.left() / (30 if is_plane else 1.7)
-        )
+        for share in (1 / 30, 1 / 2) if is_plane else (0.6,):
+            ending = yield from self._roughly(0.0, goal, coarseness, budget, share * budget.left())
+            if ending.tree_pays:
+                break
         radius = math.sqrt(max(goal**2 - others**2, 0)) - coarseness / 100
         cheap = is_plane and ending.tree_pays and self._known(0, np.linspace(0, math.pi, 64)).max() < radius
         for _ in range(_MOST_ROUNDS if cheap else 0):
-            if ending.violators is not None or not ending.tree_pays or not (aims := self._gaps(radius)):
+            most = min(_MOST_DIRECTIONS, budget.left() / _DIRECTION_WORK / 2)
+            if ending.violators is not None or not ending.tree_pays or not (aims := self._gaps(radius, most)):
                 break
             ending = yield from self._prove(aims, goal, coarseness / 2, budget, 0.8 * budget.left())
         for turn in (math.pi / 4, 0.0):

@@ -21,7 +21,8 @@ from .targets import Interpolating, RootFinding, Target
 _WIDE = 12  # features times outputs, from which sliding comes first
 _LOOK_EVERY = 10  # evaluations
 _SLIDING_CELLS = 100_000_000  # rows times neurons
-S = dict(done=2e-3, rounds=30)
+_SETTLED = 2e-3  # a stage that gains less than this share hands over to column generation...
+_FEWEST_ROUNDS = 30  # ...if the budget has room for this many of its rounds
 
 
 class Solver:
@@ -32,7 +33,7 @@ class Solver:
         self._start: Network | None = None  # a network that column generation has yet to take in
         self._slid: tuple[float, Network, Floats] | None = None  # the best from sliding, and its dual vector
         self._slider: Slider | None = None
-        self._first_lam = problem.lam or 1.0
+        self._first_lam, self._first_stage = problem.lam or 1.0, True
 
     @cached_property
     def columns(self) -> ColumnGeneration:
@@ -103,15 +104,11 @@ class Solver:
         """Stages, for about `work`, or until they gain little."""
         lam, space, stop = target.problem.lam, self.space, budget.spent + work
         slider = self._slider = self._slider or Slider(space, target.size, self.seed)
-        if self._start is not None and self._first_stage:
-            slider.start_from(*space.weights_of(self._start))
-        if self._first_stage and len(slider.W):
-            slider.rounding, slider.stages, slider.crowded = 0.1, 1, True
-        self._first_stage, last = False, math.inf
+        if self._first_stage:
+            slider.restart(self._start and space.weights_of(self._start))
+        self._first_stage, last, most = False, math.inf, min(MAX_WIDTH, _SLIDING_CELLS // len(space.X))
         while budget.spent < stop:
-            for count, _ in enumerate(
-                slider.stage(lam, budget, min(MAX_WIDTH, _SLIDING_CELLS // len(space.X))), 1
-            ):
+            for count, _ in enumerate(slider.stage(lam, budget, most), 1):
                 ends = budget.used() >= share
                 if ends or count % _LOOK_EVERY == 0:
                     yield self._keep_slid(slider, lam, budget)
@@ -120,7 +117,7 @@ class Solver:
             yield self._keep_slid(slider, lam, budget)
             assert self._slid
             if (
-                last - self._slid[0] < max(S["done"], target.tol / 3) * self._slid[0]
+                last - self._slid[0] < max(_SETTLED, target.tol / 3) * self._slid[0]
                 and slider.rounding < 0.05
             ):
                 return
@@ -152,14 +149,14 @@ class Solver:
         if self._slides(target) and (self._first_stage or self.sliding_leads):
             before = budget.spent
             yield from self._slide(target, budget, share, math.inf)
-            if target.tol >= 3 * S["done"] and budget.used() < share:
+            if target.tol >= 3 * _SETTLED and budget.used() < share:
                 return Status.CONVERGED
             n, p, c = len(self.space.X), self.space.p, self.space.c
             while budget.used() < share:
                 assert self._slid
                 width, turn = self._slid[1].width, max(budget.spent - before, 10**7)
                 round_work = width * (n * c * width + 2 * p * (n + p * p // 4) * (p + 12) // 10)
-                if S["rounds"] * round_work < budget.left():
+                if _FEWEST_ROUNDS * round_work < budget.left():
                     break
                 yield from self._slide(target, budget, share, turn)
             else:
