@@ -14,10 +14,11 @@ from .estimators.selection import cross_validate as cross_validate
 from .fitting.result import ContradictionError as ContradictionError
 from .fitting.result import Fit as Fit
 from .fitting.result import UncertifiedWarning as UncertifiedWarning
+from .models.columns import Column as Column
 from .models.files import load as load
 from .models.files import save as save
-from .models.model import Column as Column
 from .models.model import Model as Model
+from .models.model import ModelSet as ModelSet
 from .models.scaling import OutlierWarning as OutlierWarning
 from .models.scaling import Scaling as Scaling
 from .models.verification import Verification as Verification

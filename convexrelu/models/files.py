@@ -19,23 +19,24 @@ from ..core.problem import Settings
 from ..core.status import Status
 from ..fitting.result import Fit
 from ..search.certificate import Certificate
-from .model import Column, Model
+from .columns import Column
+from .model import Model, ModelSet
 from .scaling import Scaling
 
 FORMAT = "convexrelu model"
-VERSION = 1
+VERSION = 2
 
 
 def save(fitted: Any, path: str | os.PathLike[str]) -> None:
-    """Write a `Fit`, a `Model` or a fitted estimator to `path`: wholly, or not at all."""
-    model = _as_model(fitted)
-    document = {"format": FORMAT, "version": VERSION, "n_features": model.network.n_features, **_plain(model)}
+    """Write a `Fit`, a `Model`, a `ModelSet` or a fitted estimator to `path`: wholly, or not at all."""
+    parts = [{"n_features": each.network.n_features, **_plain(each)} for each in _as_model(fitted).models]
+    document = {"format": FORMAT, "version": VERSION, **({"models": parts} if parts[1:] else parts[0])}
     document["checksum"] = checksum(document)
     lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
     write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: str | os.PathLike[str]) -> Model | ModelSet:
     """Read a model file. That checks its form and its checksum; `verify` checks its claims."""
     try:
         document = json.loads(Path(path).read_bytes())
@@ -52,7 +53,9 @@ def load(path: str | os.PathLike[str]) -> Model:
     if document.get("checksum") != checksum(document):
         raise ValueError(f"{path} fails its checksum: it was edited or damaged after it was saved")
     try:
-        return _parse(document)
+        if version not in (1, VERSION):
+            raise ValueError(f"there is no format version {version!r}")
+        return ModelSet(tuple(map(parse, document["models"]))) if "models" in document else parse(document)
     except KeyError as error:
         raise ValueError(f"{path} is not a valid model file: it has no {error}") from error
     except (TypeError, ValueError, OverflowError) as error:
@@ -72,7 +75,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
 
 @contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A file that replaces the one at `path` in one step, if all goes well, keeping its permissions and links."""
+    """A file that replaces the one at `path` wholly or not at all, keeping its permissions and links."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot write to {path}: it is not a regular file")
@@ -92,8 +95,8 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             draft.unlink()
 
 
-def _as_model(fitted: Any) -> Model:
-    if isinstance(fitted, Model):
+def _as_model(fitted: Any) -> Model | ModelSet:
+    if isinstance(fitted, Model | ModelSet):
         return fitted
     if isinstance(fitted, Fit):
         return Model.from_fit(fitted)
@@ -113,11 +116,12 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
-def _parse(document: dict[str, Any]) -> Model:
-    if document["version"] != VERSION:
-        raise ValueError(f"there is no format version {document['version']!r}")
+def parse(document: dict[str, Any]) -> Model:
+    """One model. The keys that version 1 lacks have defaults that keep its meaning."""
     network, certificate = dict(document["network"]), dict(document["certificate"])
-    network["hidden"] = network["hidden"] or np.empty((0, document["n_features"]))
+    if not len(network["hidden"]):  # JSON keeps no shape for an empty array
+        network["hidden"] = np.empty((0, document["n_features"]))
+        network["output"] = np.reshape(network["output"], (0, np.size(network["intercept"])))
     certificate.update({key: float(certificate[key]) for key in ("polar_bound", "coarseness")})
     scaling, columns = document["scaling"], document["columns"]
     model = Model(

@@ -42,7 +42,7 @@ def match_levels(cells: Iterable[Any], levels: Sequence[Any]) -> NDArray[np.intp
 
     @lru_cache(maxsize=None, typed=True)
     def position(cell: Any) -> int:
-        if isinstance(cell, Real) and not isinstance(cell, bool):
+        if cell is None or (isinstance(cell, Real) and not isinstance(cell, bool)):
             found = alike.get(cell, [])
         else:
             text = str(cell) if str(cell) in written else as_level(str(cell))

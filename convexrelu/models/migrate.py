@@ -1,21 +1,18 @@
-"""Turn a pickle of an estimator from release 0.1.0 into model files, one for each network.
+"""Turn a pickle of an estimator from release 0.1.0 into a model file.
 
-    python -m convexrelu.models.migrate old.pickle STEM
+    python -m convexrelu.models.migrate old.pickle model.json
 
 A pickle names modules that have since moved. Here each of its classes becomes a stand-in that only holds
 its fields, and those fields are what a version 1 model file stores.
 """
 
 import argparse
-import json
-import math
 import os
 import pickle
 from typing import Any
 
-import numpy as np
-
-from .files import FORMAT, checksum, write_atomically
+from .files import parse, save
+from .model import Model, ModelSet
 
 # What rebuilds an array. No other global of a pickle is ever imported or called.
 _ARRAY_GLOBALS = {
@@ -54,61 +51,52 @@ class _Unpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it refers to {module}.{name}")
 
 
-def migrate(source: str | os.PathLike[str], stem: str) -> list[str]:
-    """Write STEM.json, or STEM-0.json and so on for several networks, and return the names."""
+def migrate(source: str | os.PathLike[str], destination: str | os.PathLike[str]) -> None:
+    """Write the estimator's networks to a new model file."""
+    if os.path.lexists(destination):
+        raise ValueError(f"{destination} exists; choose another name")
     with open(source, "rb") as file:
         try:
-            documents = _documents(_Unpickler(file).load())
+            model = _model(_Unpickler(file).load())
         except Exception as error:  # a damaged pickle can raise almost anything
             raise ValueError(
                 f"{source} is not a plain pickle of a fitted estimator from release 0.1.0 ({error}); "
                 "load it under that release, and save to_model(index) for each network"
             ) from error
-    paths = [f"{stem}-{k}.json" for k in range(len(documents))] if len(documents) > 1 else [f"{stem}.json"]
-    if taken := list(filter(os.path.lexists, paths)):
-        raise ValueError(f"{taken[0]} exists; choose another stem")
-    for path, document in zip(paths, documents, strict=True):
-        write_atomically(path, f"{json.dumps(document)}\n".encode())
-    return paths
+    save(model, destination)
 
 
-def _documents(estimator: Any) -> list[dict[str, Any]]:
+def _model(estimator: Any) -> Model | ModelSet:
     if not type(estimator).__name__.startswith("ConvexReLU"):
         raise ValueError(f"it holds a {type(estimator).__name__}")
     models = estimator.state.get("_models", ())
     if len(models) != estimator.state.get("_n_networks"):
         raise ValueError("its fit was never finished")
-    documents = [{"format": FORMAT, "version": 1, **_plain(model)} for model in models]
-    for document in documents:
-        document["n_features"] = len(document["network"]["linear"])
-        document["checksum"] = checksum(document)
-    return documents
+    fields = map(_plain, models)
+    found = tuple(parse({**each, "n_features": len(each["network"]["linear"])}) for each in fields)
+    return ModelSet(found) if found[1:] else found[0]
 
 
 def _plain(value: Any) -> Any:
-    """`value` as a version 1 file writes it."""
+    """`value` with a dictionary for each stand-in."""
     kind = type(value).__name__
     if kind in ("Status", "getattr"):  # Python pickles a member of an enum by its value, or by its name
         return value.args[-1].lower().replace("_", " ")
     if isinstance(value, _StandIn):
         fields = dict(zip(_BY_POSITION[kind], value.args, strict=True)) if value.args else value.state
         return {name: _plain(field) for name, field in fields.items()}
-    if isinstance(value, tuple):
-        return list(map(_plain, value))
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return list(map(_plain, value)) if isinstance(value, tuple) else value
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
-        "python -m convexrelu.models.migrate", description="Make model files of a pickle."
+        "python -m convexrelu.models.migrate", description="Make a model file of a pickle."
     )
     parser.add_argument("pickle", help="written by pickle.dump under release 0.1.0")
-    parser.add_argument("stem", help="the model files are STEM.json, or STEM-0.json, STEM-1.json and so on")
+    parser.add_argument("model", help="the model file to write")
     args = parser.parse_args(argv)
     try:
-        print(*migrate(args.pickle, args.stem), sep="\n")
+        migrate(args.pickle, args.model)
     except (OSError, ValueError) as error:
         parser.exit(2, f"error: {error}\n")
 

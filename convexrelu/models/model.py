@@ -7,49 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..checker import claim
+from ..core.losses import LOSSES
 from ..core.network import Network
 from ..core.problem import Problem, Settings
 from ..core.status import Status
 from ..core.validation import Floats, as_floats, as_matrix, as_positive, as_weights, check_choice
 from ..fitting.result import Fit
 from ..search.certificate import Certificate
-from .levels import match_levels
+from .columns import Column, encode
 from .scaling import Scaling
 
 Label = str | int | float | bool
-
-
-@dataclass(frozen=True)
-class Column:
-    """An input column. One with `levels` is one-hot encoded, one feature for each level."""
-
-    name: str
-    levels: tuple[str, ...] | None = None
-
-    def __post_init__(self) -> None:
-        self.__dict__["name"] = str(self.name)
-        if self.levels is not None:
-            self.__dict__["levels"] = tuple(map(str, self.levels))
-
-    @property
-    def feature_names(self) -> tuple[str, ...]:
-        return (self.name,) if self.levels is None else tuple(f"{self.name}={level}" for level in self.levels)
-
-    def encode(self, cells: Any) -> Floats:
-        """This column's features, one row for each cell."""
-        if self.levels is None:
-            return as_matrix(cells, f"column {self.name!r}")
-        positions = match_levels(cells, self.levels)
-        for row in np.flatnonzero(positions < 0):
-            word = str(list(cells)[row])
-            advice = "; pandas keeps a level such as 'NA' with keep_default_na=False" * (
-                word in ("nan", "<NA>")
-            )
-            raise ValueError(
-                f"column {self.name!r} has the unseen level {word!r} in row {row}; "
-                f"the model knows {', '.join(map(repr, self.levels))}{advice}"
-            )
-        return (positions[:, None] == np.arange(len(self.levels))).astype(float)
 
 
 def fingerprint(problem: Problem) -> str:
@@ -68,9 +36,10 @@ class Model:
     Attributes
     ----------
     scaling, columns, target
-        None when the data was not scaled, or had no names.
+        None when the data was not scaled, or had no names. Several targets have a tuple of names.
     classes
-        A classifier's two labels; a positive score favours the second.
+        A classifier's labels, one for each output. With one output there are two, and a positive score
+        favours the second.
     truncation
         B, in the user's units: predictions are clipped to [−B, B].
     fingerprint
@@ -89,7 +58,7 @@ class Model:
     fingerprint: str
     scaling: Scaling | None = None
     columns: tuple[Column, ...] | None = None
-    target: str | None = None
+    target: str | tuple[str, ...] | None = None
     classes: tuple[Label, ...] | None = None
     truncation: float | None = None
     sample_weight: Floats | None = None
@@ -97,18 +66,22 @@ class Model:
     def __post_init__(self) -> None:
         check_choice(self.certified, "certified", (False, True))
         as_positive(self.tol, "tol")
-        d = self.network.n_features
+        d, c = self.network.n_features, self.network.n_outputs
         if self.scaling is not None and len(self.scaling.center) != d:
             raise ValueError(f"scaling has {len(self.scaling.center)} features, but the network takes {d}")
         if self.feature_names is not None and len(self.feature_names) != d:
             raise ValueError(f"columns give {len(self.feature_names)} features, but the network takes {d}")
         if self.classes is not None:
             labels = tuple(label.item() if isinstance(label, np.generic) else label for label in self.classes)
-            if len(labels) != 2 or labels[0] == labels[1] or not all(isinstance(k, Label) for k in labels):
-                raise ValueError(f"classes must be two different numbers or strings, not {labels}")
+            count = max(c, 2)
+            if not (len(labels) == len(set(labels)) == count and all(isinstance(k, Label) for k in labels)):
+                raise ValueError(f"classes must be {count} different numbers or strings, not {labels}")
             self.__dict__["classes"] = labels
-        if self.target is not None:
-            self.__dict__["target"] = str(self.target)
+        self.__dict__["target"] = _as_names(self.target)
+        if len(self.targets) not in (0, count := 1 if self.settings.classifies else c):
+            raise ValueError(f"target must give {count} name(s), not {self.target!r}")
+        if self.scaling is not None and np.size(self.scaling.target_scale) not in (1, c):
+            raise ValueError(f"scaling has {np.size(self.scaling.target_scale)} targets, not {c}")
         if self.truncation is not None:
             self.__dict__["truncation"] = as_positive(self.truncation, "truncation")
         if self.sample_weight is not None:
@@ -122,7 +95,7 @@ class Model:
         *,
         scaling: Scaling | None = None,
         columns: Iterable[Column] | None = None,
-        target: str | None = None,
+        target: str | Iterable[str] | None = None,
         classes: Iterable[Label] | None = None,
         truncation: float | None = None,
     ) -> "Model":
@@ -145,7 +118,7 @@ class Model:
             fingerprint=fingerprint(fit.problem),
             scaling=scaling,
             columns=None if columns is None else tuple(columns),
-            target=target,
+            target=_as_names(target),
             classes=None if classes is None else tuple(classes),
             truncation=truncation,
             sample_weight=fit.problem.sample_weight,
@@ -162,6 +135,16 @@ class Model:
         return self.settings.lam
 
     @property
+    def models(self) -> tuple["Model", ...]:
+        """Itself alone, as a `ModelSet` has several."""
+        return (self,)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The names of y's columns, if they had any."""
+        return (self.target,) if isinstance(self.target, str) else self.target or ()
+
+    @property
     def feature_names(self) -> tuple[str, ...] | None:
         """A name for each input of the network."""
         if self.columns is None:
@@ -172,25 +155,27 @@ class Model:
         """X as numbers in the user's units. A DataFrame is matched by name, and its levels are encoded."""
         if self.columns is None or not hasattr(X, "columns"):
             return as_matrix(X, keep=False)
-        blocks = []
-        for column in self.columns:
-            found = [label for label in X.columns if str(label) == column.name]
-            if len(found) != 1:
-                raise ValueError(f"X has {len(found) or 'no'} columns named {column.name!r}; it needs one")
-            blocks.append(column.encode(X[found[0]]))
-        return np.hstack(blocks)
+        return encode(self.columns, X)
 
     def predict(self, X: Any) -> Floats:
-        """Predictions in the user's units; for a classifier, the log-odds of its second class."""
+        """Predictions in the user's units, or a classifier's scores; several outputs have a column each."""
         scaling = self.scaling or Scaling.identity(self.network.n_features)
         values = scaling.restore_target(self.network.predict(scaling.transform(self.features(X))))
         return values if self.truncation is None else np.clip(values, -self.truncation, self.truncation)
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probabilities of the two classes, one column each."""
-        if not self.settings.classifies:
-            raise ValueError("predict_proba needs a model fitted with loss='logistic'")
-        return np.exp(-np.logaddexp(0, self.predict(X)[:, None] * [1, -1]))
+        """The probabilities of the classes, one column each."""
+        _require_probabilities(self.settings)
+        scores = self.predict(X)
+        return _softmax(scores if scores.ndim == 2 else scores[:, None] * [0, 1])
+
+    def predict_labels(self, X: Any) -> np.ndarray:
+        """The class with the highest score. Without `classes`, they are −1 and 1, or the outputs' numbers."""
+        _require_classes(self.settings)
+        scores = self.predict(X)
+        if scores.ndim == 1:
+            return _as_array(self.classes or (-1, 1))[(scores > 0) * 1]
+        return _as_array(self.classes or range(scores.shape[1]))[scores.argmax(axis=1)]
 
     def to_torch(self) -> Any:
         """A float64 torch module with the scaling folded in, so that it computes `predict`."""
@@ -201,3 +186,83 @@ class Model:
             )
         network = self.network if self.scaling is None else self.scaling.fold(self.network)
         return network.to_torch()
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSet:
+    """Networks that were fitted apart, to the same rows: one for each target, or each class against the rest.
+
+    It predicts as a `Model` with several outputs does. Each of its `models` has its own bound.
+    """
+
+    models: tuple[Model, ...]
+
+    def __post_init__(self) -> None:
+        self.__dict__["models"] = models = tuple(self.models)
+        if len(models) < 2 or not all(isinstance(m, Model) and m.network.n_outputs == 1 for m in models):
+            raise ValueError("models must be at least two Models, each with one output")
+        if len({(m.columns, m.network.n_features, m.settings.loss) for m in models}) > 1:
+            raise ValueError("models must have the same columns and loss")
+        own = {m.classes[1] for m in models if m.classes}
+        if len(own) != len(models) * models[0].settings.classifies:
+            raise ValueError("each classifier of a set needs its own label as the second of its classes")
+
+    @property
+    def columns(self) -> tuple[Column, ...] | None:
+        return self.models[0].columns
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        return tuple(model.classes[1] for model in self.models if model.classes) or None
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The names of y's columns, if they had any."""
+        return tuple(name for model in self.models[: 1 if self.classes else None] for name in model.targets)
+
+    @property
+    def certified(self) -> bool:
+        return all(model.certified for model in self.models)
+
+    def predict(self, X: Any) -> Floats:
+        """One column for each model."""
+        rows = self.models[0].features(X)
+        return np.column_stack([model.predict(rows) for model in self.models])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability against the rest, divided by their sum."""
+        _require_probabilities(self.models[0].settings)
+        return _softmax(-np.logaddexp(0, -self.predict(X)))
+
+    def predict_labels(self, X: Any) -> np.ndarray:
+        """The class with the highest score."""
+        _require_classes(self.models[0].settings)
+        return _as_array(self.classes or ())[self.predict(X).argmax(axis=1)]
+
+
+def _as_names(target: Any) -> str | tuple[str, ...] | None:
+    if target is None:
+        return None
+    names = tuple(map(str, target if np.iterable(target) and not isinstance(target, str) else [target]))
+    return names[0] if len(names) == 1 else names
+
+
+def _as_array(labels: Iterable[Label]) -> np.ndarray:
+    return np.array(labels, dtype=object if len(set(map(type, labels))) > 1 else None)
+
+
+def _require_classes(settings: Settings) -> None:
+    if not settings.classifies:
+        raise ValueError(f"predict_labels needs a classifier, and this model has loss={settings.loss!r}")
+
+
+def _require_probabilities(settings: Settings) -> None:
+    if not LOSSES[settings.loss].probabilistic:
+        raise ValueError(
+            f"loss={settings.loss!r} gives no probabilities; predict_proba needs 'logistic' or 'softmax'"
+        )
+
+
+def _softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))  # SciPy's would slow every import
+    return odds / odds.sum(axis=1, keepdims=True)

@@ -37,21 +37,26 @@ class OutlierWarning(UserWarning):
 class Scaling:
     """x ↦ (x − center) · factor, and y ↦ (y − target_center) / target_scale. Immutable.
 
-    Both maps round each cell twice, as IEEE 754 prescribes, so every machine gets the same bits.
+    With several targets, the last two have an entry for each. Both maps round each cell twice, as IEEE 754
+    prescribes, so every machine gets the same bits.
     """
 
     center: Floats
     factor: Floats
-    target_center: float = 0.0
-    target_scale: float = 1.0
+    target_center: Any = 0.0
+    target_scale: Any = 1.0
 
     def __post_init__(self) -> None:
         center = as_vector(self.center, "center", np.size(self.center), "feature")
+        c = np.size(self.target_scale)
+        shift = as_vector(np.ravel(self.target_center), "target_center", c, "target")
+        scale = as_vector(np.ravel(self.target_scale), "target_scale", c, "target")
+        as_positive(scale.min(), "target_scale")
         self.__dict__.update(
             center=center,
             factor=as_vector(self.factor, "factor", len(center), "feature"),
-            target_center=as_floats(self.target_center, "target_center").item(),
-            target_scale=as_positive(self.target_scale, "target_scale"),
+            target_center=shift.item() if c == 1 else shift,
+            target_scale=scale.item() if c == 1 else scale,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -70,11 +75,16 @@ class Scaling:
         *,
         scale_target: bool = True,
         column_scales: ArrayLike | None = None,
+        bias: bool = True,
+        intercept: str | None = None,
     ) -> "Scaling":
         """Standardise each column, multiply it by its `column_scales`, and divide by the largest row norm.
 
         A column that is constant, if only up to rounding, becomes zero. A constant target is only centred.
-        Rows of zero weight are ignored, and so is `y` without `scale_target`.
+        Rows of zero weight are ignored, and so is `y` without `scale_target`. Each target is standardised.
+
+        `bias` and `intercept` are the problem's. Centring would put back the biases that `bias=False` leaves
+        out, so a column is then only divided by its root mean square, as y is without a free intercept.
         """
         rows = as_training_rows(X, keep=False)
         n, d = rows.shape
@@ -87,8 +97,8 @@ class Scaling:
         for first in range(0, d, _COLUMNS_AT_ONCE):
             for k, column in enumerate(rows[kept, first : first + _COLUMNS_AT_ONCE].T.copy(), first):
                 values, shares = _distribution(column, weights)
-                center[k], deviation = _moments(values, shares)
-                factor[k] = 1 / deviation if deviation and not _differ_by_rounding(values) else 0.0
+                center[k], deviation = _moments(values, shares, bias)
+                factor[k] = 1 / deviation if deviation and not (bias and _differ_by_rounding(values)) else 0.0
         if column_scales is not None:
             factor *= as_vector(column_scales, "column_scales", d, "column of X")
         blocks = np.array_split(rows, -(-rows.size // _CELLS_AT_ONCE))
@@ -99,8 +109,11 @@ class Scaling:
         factor /= norms.max() or 1.0
         if not scale_target:
             return cls(center, factor)
-        mean, spread = _moments(*_distribution(within_range(as_vector(y, "y", n), "y")[kept], weights))
-        return cls(center, factor, mean, spread or 1.0)
+        targets, centred = _as_columns(y, n)[kept], bias or intercept == "free"
+        means, spreads = np.transpose(
+            [_moments(*_distribution(each, weights), centred) for each in targets.T]
+        )
+        return cls(center, factor, means, np.where(spreads > 0, spreads, 1.0))
 
     def transform(self, X: ArrayLike) -> Floats:
         rows = as_matrix(X, keep=False)
@@ -118,14 +131,21 @@ class Scaling:
 
     def fold(self, network: Network) -> Network:
         """The network that computes, in the user's units, what `network` does in the scaled ones."""
-        hidden, linear = network.hidden * self.factor, network.linear * self.factor
+        hidden, linear = network.hidden * self.factor, (network.linear.T * self.factor).T
         return Network(
             hidden,
             network.bias - hidden @ self.center,
             network.output * self.target_scale,
-            float(self.restore_target(network.intercept - linear @ self.center)),
+            self.restore_target(network.intercept - self.center @ linear),
             linear * self.target_scale,
         )
+
+
+def _as_columns(y: ArrayLike, n: int) -> Floats:
+    targets = within_range(as_matrix(y, "y"), "y")
+    if len(targets) != n:
+        raise ValueError(f"y must have one value per row of X ({n}), but its shape is {np.shape(y)}")
+    return targets
 
 
 def _distribution(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
@@ -146,10 +166,10 @@ def _distribution(values: Floats, weights: Floats | None) -> tuple[Floats, Float
     return ordered[first], totals / totals.sum()
 
 
-def _moments(values: Floats, shares: Floats) -> tuple[float, float]:
-    """The mean and the population standard deviation; the latter is exactly 0 for a constant."""
-    mean = values[0] + (shares * (values - values[0])).sum()
-    span = values[-1] - values[0]
+def _moments(values: Floats, shares: Floats, centred: bool) -> tuple[float, float]:
+    """The mean, or else 0, and the root-mean-square distance from it: exactly 0 for a centred constant."""
+    mean = values[0] + (shares * (values - values[0])).sum() if centred else 0.0
+    span = values[-1] - values[0] if centred else max(values[-1], -values[0])
     if span == 0:
         return mean, 0.0
     return mean, span * math.sqrt((shares * ((values - mean) / span) ** 2).sum())  # no square underflows

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,13 @@ from ..core.validation import Floats, as_floats, check_choice
 from ..core.wording import describe
 from ..fitting.options import Options
 from ..kernels.budget import EFFORT, Budget
-from ..kernels.clock import clock
+from ..kernels.clock import Deadline, clock
 from ..search.certificate import Certificate
 from ..search.replay import RefutedError, UnfinishedError, replay, work_allowed
+from .columns import Column, encode
 from .files import atomic_file
 from .levels import match_levels
-from .model import Model, fingerprint
+from .model import Model, ModelSet, fingerprint
 from .scaling import Scaling
 
 MOST_EFFORT = 20
@@ -59,7 +61,7 @@ class Verification:
 
 
 def verify(
-    model: Model,
+    model: Model | ModelSet,
     X: Any,
     y: ArrayLike,
     *,
@@ -71,7 +73,7 @@ def verify(
     """Recompute the model's objective on (X, y), and prove its lower bound again.
 
     X and y are the training data in the user's units, with labels for a classifier. The rows may come in
-    any order, unless the model has sample weights.
+    any order, unless the model has sample weights. A `ModelSet` is proven if each of its models is.
 
     Parameters
     ----------
@@ -79,15 +81,18 @@ def verify(
         Trust the search's own checks. By default its choices stream through the independent checker.
     proof
         Also write them to this zip file, if they prove the claim. The file holds the scaled data.
+        A `ModelSet` writes one for each model: "proof.zip" becomes "proof-0.zip", "proof-1.zip" and so on.
     time_limit
         Seconds, compilation excluded. Without one, the search stops after some ten minutes of counted work.
     """
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | ModelSet):
         raise TypeError(f"model must be a Model (see load and Model.from_fit), not {type(model).__name__}")
     check_choice(quick, "quick", (False, True))
     if quick and proof is not None:
         raise ValueError("a proof file needs the checker, so give proof or quick=True, not both")
     options = Options(n_jobs=n_jobs, time_limit=time_limit)
+    if isinstance(model, ModelSet):
+        return _verify_each(model, X, y, quick, proof, options)
     work = min(work_allowed(model.certificate), math.inf if time_limit else MOST_EFFORT * EFFORT)
     budget = Budget(work, n_jobs=options.n_jobs, deadline=clock() + (time_limit or math.inf))
     try:
@@ -114,15 +119,49 @@ def verify(
     )
 
 
+def _verify_each(
+    several: ModelSet, X: Any, y: ArrayLike, quick: bool, proof: Any, options: Options
+) -> Verification:
+    deadline, rows, count = Deadline(options.time_limit), several.models[0].features(X), len(several.models)
+    if several.classes:
+        own = match_levels(np.asarray(y, dtype=object).ravel(), several.classes)
+        columns = [np.array(m.classes, dtype=object)[(own == k) * 1] for k, m in enumerate(several.models)]
+    elif len(columns := list(_by_name(y, several.targets).T)) != count or np.ndim(y) != 2:
+        raise ValueError(f"y must have one column for each model ({count}), but its shape is {np.shape(y)}")
+    found = []
+    for k, (model, column) in enumerate(zip(several.models, columns, strict=True)):
+        path = proof and Path(proof).with_stem(f"{Path(proof).stem}-{k}")
+        seconds = deadline.share(1 / (count - k))
+        found.append(
+            verify(model, rows, column, quick=quick, proof=path, time_limit=seconds, n_jobs=options.n_jobs)
+        )
+    worst = min((each.outcome for each in found), key=("refuted", "unfinished", "proven").index)
+    names = several.classes or several.targets or range(count)
+    lines = [f"{name!r}: {each}" for name, each in zip(names, found, strict=False)]
+    return Verification(
+        worst, "\n".join([f"{worst}: {sum(map(bool, found))} of {count} networks verify", *lines])
+    )
+
+
+def _by_name(y: Any, names: tuple[str, ...]) -> Floats:
+    """The targets as numbers; in the model's order, if y is a DataFrame that has their names."""
+    named = len(set(names)) == len(names) > 1 and set(names) <= set(map(str, getattr(y, "columns", ())))
+    return encode(map(Column, names), y) if named else as_floats(y, "y")
+
+
 def _rebuild_problem(model: Model, rows: Floats, y: ArrayLike) -> Problem:
     n, d = rows.shape
     if d != model.network.n_features:
         raise RefutedError(f"{_OTHER_DATA}: it has {d} features, not {model.network.n_features}")
     if model.sample_weight is not None and n != len(model.sample_weight):
         raise RefutedError(f"{_OTHER_DATA}: it has {n} rows, not {len(model.sample_weight)}")
-    targets = as_floats(y if model.classes is None else _labels(y, model), "y")
+    targets = _by_name(y, model.targets) if model.classes is None else _labels(y, model)
     if targets.shape[:1] != (n,):
         raise ValueError(f"y must have one value per row of X ({n}), but its shape is {targets.shape}")
+    if not model.settings.classifies and targets.size != n * model.network.n_outputs:
+        raise RefutedError(
+            f"{_OTHER_DATA}: it has {targets.size // n} targets, not {model.network.n_outputs}"
+        )
     scaling = model.scaling or Scaling.identity(d)
     try:
         data = scaling.transform(rows), scaling.transform_target(targets)
@@ -136,8 +175,8 @@ def _rebuild_problem(model: Model, rows: Floats, y: ArrayLike) -> Problem:
             model.objective
         ):
             raise RefutedError(
-                f"{_OTHER_DATA}, but the objective agrees, so it seems to differ only in its last digits. Some "
-                "readers round differently: read a CSV by pandas.read_csv(..., float_precision='round_trip')"
+                f"{_OTHER_DATA}, but the objective agrees, so it seems to differ only in its last digits. "
+                "Some readers round differently: read a CSV by pandas.read_csv(..., float_precision='round_trip')"
             )
     raise RefutedError(f"{_OTHER_DATA}: its fingerprint differs")
 
@@ -146,6 +185,8 @@ def _labels(y: ArrayLike, model: Model) -> Floats:
     """The labels as the model's loss takes them."""
     labels, classes = np.asarray(y, dtype=object), model.classes or ()
     numbers = match_levels(labels.ravel(), classes)
+    if model.sample_weight is not None and model.sample_weight.shape == numbers.shape:
+        numbers[(numbers < 0) & (model.sample_weight == 0)] = 0  # a label without any weight is no class
     for row in np.flatnonzero(numbers < 0)[:1]:
         raise RefutedError(f"{_OTHER_DATA}: y holds {labels.flat[row]!r}, and the classes are {classes}")
     return np.reshape(numbers if model.network.n_outputs > 1 else 2.0 * numbers - 1, labels.shape)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import convexrelu as cr
+from convexrelu.models.columns import columns_of, encode
 
 
 def test_a_saved_fit_of_a_frame_predicts_from_its_columns_in_any_order(tmp_path):
@@ -50,3 +51,34 @@ def test_levels_are_recognised_after_pandas_has_read_them(levels, written):
 def test_a_cell_that_could_be_another_level_or_none_is_refused(levels, cell, message):
     with pytest.raises(ValueError, match=message):
         cr.Column("k", levels).encode([cell])
+
+
+def test_a_frame_is_encoded_as_pandas_makes_dummies():
+    frame = pd.DataFrame(
+        {
+            "n": pd.array([1, 2, 3], "Int64"),
+            "flag": [True, False, True],
+            "digits": pd.Series(["1.5", 2, "3"], dtype=object),
+            "text": ["b", "a", "b"],
+            "size": pd.Categorical([2, 1, 1], [3, 2, 1]),
+        }
+    )
+    columns, expected = columns_of(frame), pd.get_dummies(frame.astype({"digits": float}), prefix_sep="=")
+    assert [name for column in columns for name in column.feature_names] == list(expected)
+    assert np.array_equal(encode(columns, frame.iloc[:, ::-1]), expected.astype(float))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "2", "?"], r"mostly numbers, but holds '\?'"),
+        ([f"name {k}" for k in range(30)], "30 different texts"),
+        (["a", None, "None"], "in row 1.*missing"),
+        (pd.array([1, None], "Int64"), "row 1"),
+        (pd.to_datetime(["2020-01-01"]), "real numbers"),
+    ],
+)
+def test_a_doubtful_column_is_refused_by_name(cells, message):
+    frame = pd.DataFrame({"k": cells})
+    with pytest.raises(ValueError, match=f"column 'k' .*{message}"):
+        encode(columns_of(frame), frame)

@@ -19,21 +19,22 @@ X = pd.DataFrame({"dose": range(9), "age": [30, 52, 41, 25, 60, 33, 47, 38, 55]}
 LABELS = np.array(list("aabbbccac"))
 
 
-def test_each_network_becomes_a_model_that_predicts_as_before_and_verifies(tmp_path):
-    command = [sys.executable, "-m", "convexrelu.models.migrate", PICKLE, tmp_path / "kind"]
-    paths = subprocess.check_output(command, text=True).splitlines()
-    assert [Path(path).name for path in paths] == ["kind-0.json", "kind-1.json", "kind-2.json"]
+def test_the_networks_become_one_file_that_predicts_as_before_and_verifies(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "convexrelu.models.migrate", PICKLE, tmp_path / "m.json"], check=True
+    )
+    several = cr.load(tmp_path / "m.json")
+    assert several.certified and cr.verify(several, X, LABELS).valid
     scores = np.array(json.loads(PICKLE.with_suffix(".json").read_text()))
-    for model, label, expected in zip(map(cr.load, paths), "abc", scores.T, strict=True):
+    for model, label, expected in zip(several.models, "abc", scores.T, strict=True):
         assert (model.classes, model.target, model.lam) == ((f"not {label}", label), "kind", 0.02)
         assert model.predict(X[["age", "dose"]]) == pytest.approx(expected, abs=1e-12)
-        assert model.certified and cr.verify(model, X, np.where(label == LABELS, label, f"not {label}")).valid
 
 
 def test_no_file_is_replaced(tmp_path):
     (tmp_path / "kind-2.json").write_text("mine")
     with pytest.raises(ValueError, match=r"kind-2\.json exists"):
-        migrate(PICKLE, str(tmp_path / "kind"))
+        migrate(PICKLE, tmp_path / "kind-2.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 

@@ -165,7 +165,7 @@ def test_other_files_are_refused(content, path):
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("version", 2, "newer format version 2.*upgrade"),
+        ("version", 3, "newer format version 3.*upgrade"),
         ("version", 0, "no format version 0"),
         ("network", {}, "it has no 'hidden'"),
         ("network", 5, "not a valid model file"),
@@ -175,7 +175,7 @@ def test_other_files_are_refused(content, path):
         ("scaling", {"center": [0], "factor": [1]}, "scaling has 1 features"),
         ("status", "splendid", "splendid"),
         ("certified", "yes", "certified"),
-        ("classes", ["a", "a"], "two different"),
+        ("classes", ["a", "a"], "2 different"),
     ],
 )
 def test_a_malformed_file_with_a_right_checksum_is_refused(key, value, message, path):
