@@ -100,8 +100,12 @@ def verify(
             problem = _rebuild_problem(model, model.features(X), y)
             objective = _check_objective(model, problem)
             certificate = _check_bound(model, problem, objective)
-            records = _records(model, problem, objective, certificate, budget, logs=not quick)
-            _prove(records, quick, proof)
+            try:
+                _prove(_records(model, problem, objective, certificate, budget, not quick), quick, proof)
+            except RefutedError:
+                if certificate.polar_bound < model.certificate.polar_bound:  # P had no such room
+                    raise _bound_too_high(model, problem) from None
+                raise
     except RefutedError as refutation:
         return Verification("refuted", f"refuted: {refutation}")
     except (UnfinishedError, Failure) as error:
@@ -176,7 +180,7 @@ def _rebuild_problem(model: Model, rows: Floats, y: ArrayLike) -> Problem:
         ):
             raise RefutedError(
                 f"{_OTHER_DATA}, but the objective agrees, so it seems to differ only in its last digits. "
-                "Some readers round differently: read a CSV by pandas.read_csv(..., float_precision='round_trip')"
+                "Readers round differently; use pandas.read_csv(..., float_precision='round_trip')"
             )
     raise RefutedError(f"{_OTHER_DATA}: its fingerprint differs")
 
@@ -236,17 +240,21 @@ def _check_bound(model: Model, problem: Problem, objective: Objective) -> Certif
         if (proven := lower_bound(problem, certificate.dual, polar)) >= claimed:
             break
     else:
-        proven, note = lower_bound(problem, certificate.dual, certificate.polar_bound), ""
-        if problem.settings.kind == "interpolation":
-            note = (
-                " (release 0.1.0 bounded networks that miss no target at all, not those within 1e-8; refit)"
-            )
-        raise RefutedError(f"the certificate gives the lower bound {proven!r}, not {claimed!r}{note}")
+        raise _bound_too_high(model, problem)
     if model.certified and not problem.gap(objective.high, proven) <= model.tol:
         highest = problem.instance.objective(model.network, 0.0).high
         if not (gap := problem.gap(highest, proven)) <= model.tol:
             raise RefutedError(f"the gap of the exact objective may be {gap:.3g}, above tol {model.tol:g}")
     return replace(certificate, polar_bound=polar)
+
+
+def _bound_too_high(model: Model, problem: Problem) -> RefutedError:
+    most = lower_bound(problem, model.certificate.dual, model.certificate.polar_bound)
+    note = " (release 0.1.0 bounded networks that miss no target at all, not those within 1e-8; refit)"
+    return RefutedError(
+        f"the certificate gives the lower bound {most!r}, not {model.lower_bound!r}"
+        + note * (problem.settings.kind == "interpolation")
+    )
 
 
 def _records(

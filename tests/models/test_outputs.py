@@ -8,7 +8,8 @@ import pytest
 from scipy.special import expit, softmax
 
 import convexrelu as cr
-from convexrelu.checker.__main__ import main as check_file
+from convexrelu.checker.archive import read_records
+from convexrelu.checker.claim import check as check_records
 
 X = np.linspace(3, 9, 14)[:, None]
 Y = pd.DataFrame({"far": 1e3 * np.abs(X[:, 0] - 5) + 7e4, "near": np.sin(X[:, 0]) / 50})
@@ -86,7 +87,8 @@ def test_a_set_of_regressions_is_proven_only_if_each_is(reopened, tmp_path):
     several = reopened(cr.ModelSet([fitted(Y[name], target=name) for name in Y]))
     assert np.array_equal(several.predict(X).T, [model.predict(X) for model in several.models])
     assert cr.verify(several, X, Y[["near", "far"]], proof=tmp_path / "p.zip", time_limit=500)
-    assert [check_file([str(tmp_path / f"p-{k}.zip")]) for k in range(2)] == [0, 0]
+    for k, model in enumerate(several.models):
+        assert repr(model.lower_bound) in check_records(read_records(tmp_path / f"p-{k}.zip"))
     check = cr.verify(several, X, Y.assign(near=0.0))
     assert (
         check.outcome == "refuted" and "'far': proven" in check.reason and "'near': refuted" in check.reason
