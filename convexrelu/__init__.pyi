@@ -42,3 +42,4 @@ from .theory.complexity import LocalComplexity as LocalComplexity
 from .theory.complexity import local_complexity as local_complexity
 from .training.certification import Judgement as Judgement
 from .training.certification import certify as certify
+from .estimators.summary import summary as summary

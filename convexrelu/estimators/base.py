@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
@@ -17,6 +18,7 @@ from ..fitting.options import Options, Progress
 from ..kernels.clock import Deadline
 from ..models.model import Column, Model
 from .importance import feature_importances
+from .summary import list_terms
 from .workflow import ScaledFit, fit_scaled
 
 DEFAULT_LAM = 1e-3
@@ -24,13 +26,16 @@ DEFAULT_LAM = 1e-3
 
 @dataclass(eq=False, repr=False)
 class ConvexReLUBase(BaseEstimator):
-    """The fields are the estimators' common parameters; all but `scale` are options of `fit`."""
+    """The fields are the estimators' common parameters; all but the first two are options of `fit`."""
 
     _: KW_ONLY
     scale: bool = True
+    column_scales: Any = None
     intercept: str | None = None
     skip: bool = False
     free_biases: bool = False
+    bias: bool = True
+    max_inputs: int | None = None
     method: str = Options.method
     solver: str = Options.solver
     n_patterns: int = Options.n_patterns
@@ -58,6 +63,20 @@ class ConvexReLUBase(BaseEstimator):
         return self._each(lambda part: part.selection)
 
     @property
+    def lam_(self) -> Any:
+        """Each network's λ. With `column_scales_`, it repeats a cross-validated fit."""
+        return self._each(lambda part: part.fit.lam)
+
+    @property
+    def column_scales_(self) -> Any:
+        """The factors for each network's standardised features; None where there are none."""
+        return (
+            self._each(lambda part: part.selection.column_scales)
+            if self._parts[0].selection
+            else self.column_scales
+        )
+
+    @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the root-mean-square slope, averaged over the networks."""
         check_is_fitted(self)
@@ -76,6 +95,11 @@ class ConvexReLUBase(BaseEstimator):
                 "use to_model(index) for each"
             )
         return self._models[index or 0]
+
+    def summary(self, index: int | None = None, digits: int = 4) -> pd.DataFrame:
+        """The terms of the model, in the user's names and units, by their spread over the training rows."""
+        model, problem = self.to_model(index), self._parts[index or 0].fit.problem
+        return list_terms(model, problem.X, problem.weights, digits)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_models") and len(self._models) == self._n_networks
@@ -103,10 +127,14 @@ class ConvexReLUBase(BaseEstimator):
         keywords["seed"] = _as_seed(keywords.pop("random_state"))
         deadline = Deadline(None if self.time_limit is None else as_positive(self.time_limit, "time_limit"))
         X, self._n_networks = as_floats(X, "X"), targets.shape[1]  # one copy serves every network
-        for target, description in zip(targets.T, descriptions, strict=True):
+        lams = _for_each(keywords.pop("lam", None), "lam", 0, self._n_networks)
+        scales = _for_each(keywords.pop("column_scales"), "column_scales", 1, self._n_networks)
+        for target, description, lam, factors in zip(targets.T, descriptions, lams, scales, strict=True):
             # An equal share of what is left, so that time which one network does not need goes to the next.
             keywords["time_limit"] = deadline.share(1 / (self._n_networks - len(self._parts)))
-            part = fit_scaled(X, target, **keywords)
+            part = fit_scaled(
+                X, target, lam=lam, column_scales=factors, classes=description.get("classes"), **keywords
+            )
             self._models.append(
                 Model.from_fit(part.fit, scaling=part.scaling, columns=columns, **description)
             )
@@ -119,6 +147,15 @@ class ConvexReLUBase(BaseEstimator):
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
         return np.column_stack([model.predict(rows) for model in self._models])
+
+
+def _for_each(value: Any, name: str, depth: int, count: int) -> list[Any]:
+    """One value for each of `count` networks, from a list of them or from one, of `depth` dimensions."""
+    if not np.iterable(value) or (depth and all(map(np.isscalar, value))):
+        return [value] * count
+    if len(values := list(value)) != count:
+        raise ValueError(f"{name} must be one value, or a list with one for each of {count} network(s)")
+    return values
 
 
 def _as_seed(random_state: Any) -> Any:

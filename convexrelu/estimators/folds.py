@@ -1,7 +1,7 @@
 """The folds of a cross-validation: which rows each holds out, and one fit scored on them."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..core.network import Network
 from ..core.problem import Problem
 from ..core.status import Status
-from ..core.validation import Floats, as_count
+from ..core.validation import Floats, as_count, as_vector, check_choice
 from ..fitting.loop import solve
 from ..fitting.penalised import prepare
 from ..kernels.clock import paused_clock
@@ -30,6 +30,18 @@ def choose_scaling(problem: Problem, scale: bool, rows: Any = slice(None), **key
     weights = None if problem.sample_weight is None else problem.sample_weight[rows]
     regression = not problem.settings.classifies
     return Scaling.from_data(problem.X[rows], problem.y[rows], weights, scale_target=regression, **keywords)
+
+
+def checked_scales(column_scales: ArrayLike | None, problem: Problem, scale: bool) -> Floats | None:
+    check_choice(scale, "scale", (False, True))
+    if column_scales is None:
+        return None
+    if not scale:
+        raise ValueError("column_scales multiply the standardised columns, so they need scale=True")
+    scales = as_vector(column_scales, "column_scales", problem.X.shape[1], "feature (or level) of X")
+    if scales.min() < 0 or not scales.any():
+        raise ValueError(f"column_scales must not be negative, nor all zero, but they are {scales}")
+    return scales
 
 
 def scaled_data(scaling: Scaling, X: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -58,6 +70,22 @@ def split_rows(problem: Problem, cv: Any, groups: ArrayLike | None, seed: int) -
     return splits
 
 
+def require_every_class(
+    problem: Problem, splits: list[tuple[Rows, Rows]], classes: Sequence[Any] | None
+) -> None:
+    """Each fold must train on every class. `classes` are their names, in the order of the labels."""
+    labels, counted = np.maximum(problem.y, 0).astype(int), problem.weights > 0
+    for train, _ in splits:
+        for label in np.flatnonzero(np.bincount(labels[train], minlength=max(problem.n_outputs, 2)) == 0):
+            unnamed = "the negative class" if problem.n_outputs == 1 and not label else f"class {label}"
+            name = unnamed if classes is None else f"class {classes[label]!r}"
+            raise ValueError(
+                f"{name} is too small to cross-validate: "
+                f"one fold trains on none of its {np.sum(labels[counted] == label)} row(s); "
+                "merge it with another class, choose other folds, or give lam instead"
+            )
+
+
 def _shuffled_folds(
     problem: Problem, n_folds: int, groups: ArrayLike | None, seed: int
 ) -> list[tuple[Rows, Rows]]:
@@ -76,9 +104,7 @@ def _shuffled_folds(
         return []
     pairs = splitter(n_folds, shuffle=True, random_state=seed % 2**32).split(rows, labels, group_of_row)
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "The least populated class"
-        )  # too rare a class fails its fold's fit
+        warnings.filterwarnings("ignore", "The least populated class")  # left to `require_every_class`
         return [(rows[train], rows[test]) for train, test in pairs]
 
 

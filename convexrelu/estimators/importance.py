@@ -15,15 +15,16 @@ def feature_importances(fit: Fit) -> Floats:
     The values sum to 1, or are all 0 for a constant fit. They do not depend on the columns' units.
     """
     network, rows = fit.network, fit.problem.distinct
-    slopes = network.hidden * network.output[:, None]
+    outputs, linear = (part.reshape(-1, network.n_outputs).T for part in (network.output, network.linear))
     margin = _CREASE * (np.abs(network.hidden) @ np.abs(rows.X).max(axis=0) + np.abs(network.bias))
     squares = np.zeros(network.n_features)
-    step = max(1, _ACTIVATIONS_AT_ONCE // max(network.width, 1))
+    step = max(1, _ACTIVATIONS_AT_ONCE // max(network.width, network.n_features))
     for start in range(0, len(rows.X), step):
         inner = rows.X[start : start + step] @ network.hidden.T + network.bias
         # Optimal creases pass through rows. Those take the mean of both sides, so rounding has no say.
         active = np.where(np.abs(inner) <= margin, 0.5, inner > 0)
-        squares += rows.weight[start : start + step] @ (active @ slopes + network.linear) ** 2
+        for output, free in zip(outputs, linear, strict=True):
+            squares += rows.weight[start : start + step] @ ((active * output) @ network.hidden + free) ** 2
     shifted = rows.X - rows.X[0]  # exactly zero in a constant column
     sizes = np.sqrt(squares) * np.sqrt(rows.weight @ (shifted - rows.weight @ shifted) ** 2)
     return sizes / sizes.sum() if sizes.any() else sizes

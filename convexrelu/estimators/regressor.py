@@ -100,10 +100,7 @@ class ConvexReLURegressorCV(_Regressor):
     lams: ArrayLike | None = None
     cv: Any = 5
     learn_scales: bool = True
-
-    @property
-    def lam_(self) -> Any:
-        return self._each(lambda part: part.fit.lam)
+    one_standard_error: bool = False
 
     def fit(
         self,
@@ -115,4 +112,6 @@ class ConvexReLURegressorCV(_Regressor):
         """Rows with the same label in `groups` are held out together."""
         cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv  # every target needs the splits
         search = {"cv": cv, "groups": groups, "lams": self.lams, "learn_scales": self.learn_scales}
-        return self._fit(X, y, sample_weight=sample_weight, **search)
+        return self._fit(
+            X, y, sample_weight=sample_weight, one_standard_error=self.one_standard_error, **search
+        )

@@ -10,7 +10,7 @@ import logging
 import math
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -26,7 +26,16 @@ from ..fitting.options import Options, split_keywords
 from ..fitting.path import lambda_max
 from ..kernels.clock import Deadline, clock, collect, paused_clock, run_on_worker
 from ..models.scaling import OutlierWarning
-from .folds import Fold, FoldFit, Rows, choose_scaling, scaled_data, split_rows
+from .folds import (
+    Fold,
+    FoldFit,
+    Rows,
+    checked_scales,
+    choose_scaling,
+    require_every_class,
+    scaled_data,
+    split_rows,
+)
 
 _LAM_SHARES = 10 ** (-np.arange(15) / 2)  # shares of λ_max: half decades down to 1e-7
 _LAM_MAX_TIME = 0.1  # the share of a time limit that finding λ_max may take
@@ -46,14 +55,14 @@ class PathEndWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """What cross-validation chose. Errors are mean squared errors in the target's units, or log losses.
+    """What cross-validation chose. Errors are means of the `loss`, in the targets' units.
 
     Attributes
     ----------
     lam, held_out_error
-        The λ of least error, and that error. Being a minimum, it is a little optimistic.
+        The λ chosen, and its error. Having been chosen, it is a little optimistic.
     column_scales
-        Factors for the standardised columns, at most 1; None unless learned scales won.
+        Factors for the standardised columns: those given, or the learned ones if they won, or None.
     lams, errors, standard_errors
         The curve for those scales, from the largest λ down. Standard errors are between folds.
     interrupted
@@ -80,6 +89,9 @@ def cross_validate(
     groups: ArrayLike | None = None,
     lams: ArrayLike | None = None,
     learn_scales: bool = True,
+    column_scales: ArrayLike | None = None,
+    one_standard_error: bool = False,
+    classes: Sequence[Any] | None = None,
     **keywords: Any,
 ) -> Selection:
     """Choose λ for the scaled problem by held-out error. Nothing is proven here.
@@ -96,33 +108,46 @@ def cross_validate(
         fits interpolate, or 1e-7 λ_max is reached.
     learn_scales
         Also try column scales learned from the fits, and keep them if the held-out error is lower.
+    column_scales
+        Fixed factors for the standardised columns, in place of learned ones.
+    one_standard_error
+        Choose the largest λ whose error is within one standard error of the least: a simpler model.
+    classes
+        A name for each class, for messages.
     **keywords
         As for `fit`. `n_jobs` runs folds in parallel, and `time_limit` covers the whole search.
     """
     of_problem, options = split_keywords(keywords)
     deadline = Deadline(options.time_limit)
-    check_choice(scale, "scale", (False, True))
+    check_choice(one_standard_error, "one_standard_error", (False, True))
     check_choice(learn_scales, "learn_scales", (False, True))
+    if options.patterns is not None:
+        raise ValueError("cross-validation does not take patterns, which belong to one set of rows; give lam")
     problem = Problem(X, y, 1.0, **of_problem)
+    given = checked_scales(column_scales, problem, scale)
     splits = split_rows(problem, cv, groups, options.seed)
+    if problem.settings.classifies:
+        require_every_class(problem, splits, classes)
     if lams is None:
-        grid = _default_lams(problem, scale, of_problem | {"seed": options.seed}, deadline)
+        grid = _default_lams(problem, scale, given, of_problem | {"seed": options.seed}, deadline)
     else:
         grid = _given_lams(lams)
     with Parallel(options.n_jobs, prefer="threads") as parallel:
         if options.time_limit is not None:
             with paused_clock():  # worker processes start, and import this package
                 parallel(delayed(_start_worker)() for _ in splits)
-        search = _Search(problem, splits, scale, grid, lams is None, options, parallel, deadline)
+        search = _Search(problem, splits, scale, given, grid, lams is None, options, parallel, deadline)
         curve = search.follow_path()
-        if scale and learn_scales and problem.X.shape[1] > 1:
+        if scale and learn_scales and given is None and problem.X.shape[1] > 1:
             curve = search.with_learned_scales(curve)
     if not search.interrupted:
         _warn_at_an_end(curve, lams is not None, len(curve.points) < len(grid))
+    limit = curve.best.error + one_standard_error * curve.best.standard_error
+    chosen = next(point for point in curve.points if point.error <= limit)
     return Selection(
-        lam=curve.best.lam,
-        held_out_error=curve.best.error,
-        column_scales=None if curve.scales is None else _as_scales(curve.scales.mean(axis=0)),
+        lam=chosen.lam,
+        held_out_error=chosen.error,
+        column_scales=given if curve.scales is None else _as_scales(curve.scales.mean(axis=0)),
         lams=np.array([point.lam for point in curve.points]),
         errors=np.array([point.error for point in curve.points]),
         standard_errors=np.array([point.standard_error for point in curve.points]),
@@ -132,9 +157,11 @@ def cross_validate(
     )
 
 
-def _default_lams(problem: Problem, scale: bool, keywords: dict[str, Any], deadline: Deadline) -> Floats:
+def _default_lams(
+    problem: Problem, scale: bool, given: Floats | None, keywords: dict[str, Any], deadline: Deadline
+) -> Floats:
     with warnings.catch_warnings(action="ignore", category=OutlierWarning):  # left to the final fit
-        scaling = choose_scaling(problem, scale)
+        scaling = choose_scaling(problem, scale, column_scales=given)
     data = scaled_data(scaling, problem.X, problem.y)
     return lambda_max(*data, time_limit=deadline.share(_LAM_MAX_TIME), **keywords) * _LAM_SHARES
 
@@ -196,6 +223,7 @@ class _Search:
     problem: Problem
     splits: list[tuple[Rows, Rows]]
     scale: bool
+    given_scales: Floats | None
     lams: Floats
     may_stop_early: bool
     options: Options
@@ -223,7 +251,12 @@ class _Search:
         curve = _Curve(scales)
         try:
             folds = [
-                Fold.scaled(self.problem, *self.splits[k], self.scale, None if scales is None else scales[k])
+                Fold.scaled(
+                    self.problem,
+                    *self.splits[k],
+                    self.scale,
+                    self.given_scales if scales is None else scales[k],
+                )
                 for k in self._in_time(len(self.splits), at_least_one=scales is None)
             ]
             for lam in self.lams.tolist():
@@ -323,5 +356,5 @@ def _warn_at_an_end(curve: _Curve, lams_were_given: bool, timed_out: bool) -> No
         end, advice = "largest", "a larger one may do better"
     else:
         return
-    message = f"cross-validation chose lam={best.lam:.3g}, the {end} value tried; {advice}"
+    message = f"the held-out error is least at lam={best.lam:.3g}, the {end} value tried; {advice}"
     warnings.warn(message, PathEndWarning, stacklevel=3)

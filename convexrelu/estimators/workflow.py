@@ -3,6 +3,7 @@
 The estimators and the command line both go through here.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from ..core.problem import Problem
 from ..core.status import Status
-from ..core.validation import check_choice
 from ..fitting.constrained import fit_constrained
 from ..fitting.constrained import interpolate as fit_interpolant
 from ..fitting.options import split_keywords
@@ -18,10 +18,10 @@ from ..fitting.penalised import fit, warn_if_uncertified
 from ..fitting.result import Fit
 from ..kernels.clock import Deadline
 from ..models.scaling import Scaling
-from .folds import choose_scaling, scaled_data
+from .folds import checked_scales, choose_scaling, scaled_data
 from .selection import Selection, cross_validate
 
-_OF_SELECTION = ("cv", "groups", "lams", "learn_scales")
+_OF_SELECTION = ("cv", "groups", "lams", "learn_scales", "one_standard_error")
 _AFTER_INTERRUPT = {"prove": False, "time_limit": 0.5}
 
 
@@ -41,6 +41,8 @@ def fit_scaled(
     max_norm: float | None = None,
     interpolate: bool = False,
     scale: bool = True,
+    column_scales: ArrayLike | None = None,
+    classes: Sequence[Any] | None = None,
     **keywords: Any,
 ) -> ScaledFit:
     """Scale the data and fit it; given none of `lam`, `max_norm` and `interpolate`, cross-validate λ first.
@@ -48,7 +50,6 @@ def fit_scaled(
     `keywords` are those of `cross_validate`. A `time_limit` covers it all, and the search gets at most half.
     After Ctrl-C during the search, the best λ so far gets a brief fit whose status is `INTERRUPTED`.
     """
-    check_choice(scale, "scale", (False, True))
     chosen = (lam is not None) + (max_norm is not None) + bool(interpolate)
     if chosen > 1:
         raise ValueError("give only one of lam, max_norm and interpolate")
@@ -57,13 +58,13 @@ def fit_scaled(
     deadline = Deadline(options.time_limit)
     problem = Problem(X, y, lam if chosen else 1.0, max_norm=max_norm, **of_problem)
 
-    selection = None
+    selection, scales = None, checked_scales(column_scales, problem, scale)
     if not chosen:
-        of_selection["time_limit"] = deadline.share(0.5)
+        of_selection |= {"time_limit": deadline.share(0.5), "column_scales": scales, "classes": classes}
         selection = cross_validate(problem.X, problem.y, scale=scale, **keywords | of_selection)
-        lam = selection.lam
+        lam, scales = selection.lam, selection.column_scales
 
-    scaling = choose_scaling(problem, scale, column_scales=selection.column_scales if selection else None)
+    scaling = choose_scaling(problem, scale, column_scales=scales)
     data = scaled_data(scaling, problem.X, problem.y)
     keywords |= _AFTER_INTERRUPT if selection and selection.interrupted else {"time_limit": deadline.share()}
     if lam is not None:

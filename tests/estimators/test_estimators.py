@@ -1,4 +1,5 @@
 import pickle
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -79,6 +80,18 @@ def test_each_target_gets_the_network_that_it_would_get_alone(table):
         assert both.to_model(k).target == name
     with pytest.raises(ValueError, match=r"to_model\(index\)"):
         both.to_model()
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_lam_and_column_scales_repeat_a_cross_validated_fit(table, several):
+    X, y = table[0].assign(noise=np.cos(np.arange(50) ** 2)), table[1]
+    y = np.column_stack((y, X.dose)) if several else y
+    chosen = ConvexReLURegressorCV(cv=2, lams=[1e-2, 1e-3, 1e-4], prove=False)
+    with warnings.catch_warnings(action="ignore", category=cr.PathEndWarning):
+        chosen.fit(X, y)
+    refit = ConvexReLURegressor(chosen.lam_, column_scales=chosen.column_scales_, prove=False)
+    assert np.array_equal(refit.fit(X, y).predict(X), chosen.predict(X))
+    assert not np.allclose(refit.set_params(column_scales=None).fit(X, y).predict(X), chosen.predict(X))
 
 
 def test_importances_of_a_plane_are_its_standardised_slopes():

@@ -166,6 +166,10 @@ def test_a_constant_target_and_fewer_rows_than_folds_are_answered():
         ({"groups": [1, 2]}, "one label per row"),
         ({"groups": [1] * 60}, "give lam"),
         ({"lam": 1e-3, "max_norm": 1.0}, "only one of"),
+        ({"column_scales": [1, 1]}, "column_scales must have one value per feature"),
+        ({"column_scales": [-1]}, "column_scales must not be negative"),
+        ({"column_scales": [1], "scale": False}, "need scale=True"),
+        ({"patterns": np.ones((1, 60))}, "does not take patterns"),
         ({"lam": 1e-3, "cv": 3}, "unknown option 'cv'"),
     ],
 )
@@ -174,9 +178,67 @@ def test_bad_options_are_named(keywords, message):
         fit_scaled(*wave(), **keywords)
 
 
-def test_a_class_too_rare_for_the_folds_is_explained():
-    with pytest.raises(ValueError, match=r"one fold.*one class"):
-        cr.cross_validate(np.arange(10), np.arange(10) == 3, loss="logistic")
+@pytest.mark.parametrize(
+    ("labels", "keywords", "name"),
+    [
+        ([0] * 9 + [1], {"loss": "logistic"}, "class 1"),
+        ([-1] + [1] * 9, {"loss": "hinge"}, "the negative class"),
+        ([0] * 5 + [1] * 4 + [2], {"loss": "softmax", "classes": ["a", "b", "rare"]}, "class 'rare'"),
+    ],
+)
+def test_a_class_too_small_for_the_folds_is_named(labels, keywords, name):
+    with pytest.raises(ValueError, match=rf"{name} is too small.* 1 row"):
+        cr.cross_validate(np.arange(10), labels, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "targets", "losses"),
+    [
+        ({}, lambda y: np.column_stack((y, y**2)), lambda f, y: ((f - y) ** 2).mean(axis=1)),
+        ({"bias": False}, lambda y: y, lambda f, y: (f - y) ** 2),
+        ({"max_inputs": 1}, lambda y: y, lambda f, y: (f - y) ** 2),
+        ({"loss": "hinge"}, np.sign, lambda f, y: np.maximum(1 - y * f, 0)),
+        ({"loss": "squared_hinge"}, np.sign, lambda f, y: np.maximum(1 - y * f, 0) ** 2),
+        (
+            {"loss": "softmax"},
+            lambda y: np.digitize(y, [-0.3, 0.3]),
+            lambda f, y: np.log(np.exp(f).sum(axis=1)) - f[np.arange(len(y)), y],
+        ),
+    ],
+    ids=["outputs", "no bias", "max_inputs", "hinge", "squared_hinge", "softmax"],
+)
+def test_each_problem_is_scored_by_its_own_loss_on_held_out_rows(keywords, targets, losses):
+    X = np.random.default_rng(0).uniform(-1, 1, (60, 2))
+    y, train, test = targets(np.abs(X[:, 0] + X[:, 1] - 0.5) - 0.8), np.arange(40), np.arange(40, 60)
+    exact = cr.fit(X[train], y[train], 0.01, prove=False, **keywords).network.predict(X[test])
+    selection = cr.cross_validate(X, y, scale=False, cv=[(train, test)], lams=[0.01], tol=1e-2, **keywords)
+    assert selection.held_out_error == pytest.approx(losses(exact, y[test]).mean(), 0.15)
+
+
+@pytest.mark.filterwarnings("ignore::convexrelu.PathEndWarning")
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "softmax"])
+def test_a_classifiers_whole_search_drops_an_irrelevant_column(loss):
+    X = np.random.default_rng(0).uniform(-1, 1, (48, 2))
+    labels = np.digitize(np.abs(X[:, 0]), [0.33, 0.67] if loss == "softmax" else [0.5])
+    selection = cr.cross_validate(X, labels, cv=2, loss=loss, effort=0.1)
+    assert selection.column_scales[1] < 0.1
+    assert selection.held_out_error < selection.errors[0] / 2
+
+
+def test_the_one_standard_error_rule_takes_the_largest_lam_that_is_about_as_good():
+    lams = np.geomspace(1e-2, 1e-5, 13)
+    least, simple = (cr.cross_validate(*wave(), lams=lams, one_standard_error=rule) for rule in (False, True))
+    close = least.errors <= least.held_out_error + least.standard_errors[least.errors.argmin()]
+    assert simple.lam == least.lams[close].max() > least.lam
+    assert simple.held_out_error == least.errors[close][0]
+
+
+def test_given_column_scales_are_used_in_every_fold_and_kept():
+    X, y = wave(noise_columns=1)
+    fit, _, selection = fit_scaled(X, y, column_scales=[1, 0])
+    assert selection.column_scales.tolist() == [1, 0]
+    assert not fit.problem.X[:, 1].any()
+    assert selection.held_out_error == pytest.approx(cr.cross_validate(X[:, :1], y).held_out_error, 0.1)
 
 
 def test_only_the_final_fit_is_proven_and_it_has_the_chosen_lam_and_scales(spied_fits):
