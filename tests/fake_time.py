@@ -1,4 +1,4 @@
-"""A clock that moves only when a test says so."""
+"""A clock that moves only when a test says so, or by `tick` each time it is read."""
 
 from types import SimpleNamespace
 
@@ -6,7 +6,11 @@ from convexrelu.kernels import clock
 
 
 class FakeTime:
-    def __init__(self, monkeypatch):
-        self.now = 0.0
-        monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=lambda: self.now))
+    def __init__(self, monkeypatch, tick=0.0):
+        self.now, self.tick = 0.0, tick
+        monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=self.read))
         monkeypatch.setattr(clock, "_excluded", 0.0)
+
+    def read(self):
+        self.now += self.tick
+        return self.now

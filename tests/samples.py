@@ -33,6 +33,18 @@ def labelled(seed, n, d):
     return X, np.concatenate((np.ones(d + 1), [-1], np.sign(y[d + 2 :])))
 
 
+def several(seed, n, d):
+    """Two targets, of which neither is a multiple of the other."""
+    X, y = noisy(seed, n, d)
+    return X, np.column_stack((y, np.abs(X[:, 0]) - 0.3 * y))
+
+
+def classes(seed, n, d):
+    """Three classes, which take turns along the first feature."""
+    X, _ = noisy(seed, n, d)
+    return X, X[:, 0].argsort().argsort() % 3
+
+
 def weight_decay(network, X, y, lam):
     """The default objective, from the weights alone."""
     fitted = np.maximum(np.reshape(X, (len(y), -1)) @ network.hidden.T + network.bias, 0) @ network.output

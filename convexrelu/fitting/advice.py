@@ -31,11 +31,14 @@ def _more_work(problem: Problem, options: Options, shortfall: Shortfall) -> str:
     if shortfall.of_solver:
         return f"The solver had not converged, so a larger {option} may find a better network.{sparse}"
     found = "The solver converged, but the proof fell short"
+    if problem.n_outputs - problem.loss.couples_outputs > 2:
+        return f"{found}. Past two outputs or three classes, some gap remains at any {option}."
     if SECOND < work < 86400 * SECOND:
         effort = float(f"{max(2 * work / EFFORT, 2 * options.effort):.1g}")
         cost = f"the full proof would take about {_duration(work / SECOND)} on one core"
         return f"{found}: {cost}. Try effort={effort:g}, or a longer time_limit, with n_jobs=-1.{sparse}"
-    return f"{found}. A larger {option} buys a tighter bound; fewer features or a larger lam shorten the proof.{sparse}"
+    shorter = "fewer features or a larger lam shorten the proof"
+    return f"{found}. A larger {option} buys a tighter bound; {shorter}.{sparse}"
 
 
 def _cause(problem: Problem, status: Status, options: Options, shortfall: Shortfall) -> str:
@@ -56,7 +59,7 @@ def _cause(problem: Problem, status: Status, options: Options, shortfall: Shortf
         Status.BUDGET: f"the work budget is too small. {_more_work(problem, options, shortfall)}",
         Status.TIME_LIMIT: f"the time limit is too short. {_more_work(problem, options, shortfall)}",
         Status.INTERRUPTED: "the fit was interrupted.",
-        Status.PRECISION: f"rounding prevents a tighter bound. {_RESCALE} and the target, or raise lam or tol.",
+        Status.PRECISION: f"rounding prevents a tighter bound. {_RESCALE} and y, or raise lam or tol.",
         Status.FAILED: f"an inner solve failed. {_RESCALE}, and use the default method.",
     }[status]
 
@@ -65,4 +68,9 @@ def explain_gap(problem: Problem, gap: float, status: Status, options: Options, 
     """Empty if there is nothing to say."""
     if gap <= options.tol or (not options.prove and status is Status.CONVERGED):
         return ""
-    return f"The gap is {gap:.2g}, above the tolerance of {options.tol:g}: {_cause(problem, status, options, shortfall)}"
+    settings, cause = problem.settings, _cause(problem, status, options, shortfall)
+    is_sparse = (settings.max_inputs or math.inf) < problem.X.shape[1]
+    limits = [f"max_inputs={settings.max_inputs}"] * is_sparse + ["bias=False"] * (not settings.bias)
+    if settings.kind == "interpolation" and gap == 1 and limits:
+        cause += f" With {' and '.join(limits)}, it may be that no network meets every row."
+    return f"The gap is {gap:.2g}, above the tolerance of {options.tol:g}: {cause}"

@@ -1,7 +1,6 @@
 """Fits along a decreasing sequence of λ, each starting from the one before."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -40,15 +39,21 @@ def lambda_max(X: ArrayLike, y: ArrayLike, **keywords: Any) -> float:
     return _lambda_max(Solver(problem, options.seed), budget)
 
 
-def _follow(problem: Problem, options: Options, lams: list[float], solver: Solver | None) -> Iterator[Fit]:
-    for lam in lams:
-        # A fit over listed patterns goes on to the true optimum for its bound, so its state is no start.
-        solver = Solver(problem, options.seed) if solver is None or options.lists_patterns else solver
-        result = solve(problem.with_lam(lam), options, options.budget(), solver=solver)
-        yield result
-        if result.status is Status.INTERRUPTED:
-            return
-        solver = None if result.status is Status.FAILED else solver
+def _follow(problem: Problem, options: Options, lams: list[float], solver: Solver | None) -> list[Fit]:
+    """The fits up to Ctrl-C, which loses none that is done even if it falls between two."""
+    made: list[Fit] = []
+    try:
+        for lam in lams:
+            # A fit over listed patterns goes on to the true optimum for its bound, so its state is no start.
+            solver = Solver(problem, options.seed) if solver is None or options.lists_patterns else solver
+            made.append(solve(problem.with_lam(lam), options, options.budget(), solver=solver))
+            if made[-1].status is Status.INTERRUPTED:
+                break
+            solver = None if made[-1].status is Status.FAILED else solver
+    except KeyboardInterrupt:
+        if not made:
+            raise
+    return made
 
 
 def _carried_over(last: Fit, lam: float, options: Options) -> Fit:
@@ -83,7 +88,7 @@ def fit_path(
     if values.ndim != 1 or not len(values) or values.min() <= 0:
         raise ValueError("lams must be a non-empty sequence of positive numbers")
     order = np.argsort(-values, kind="stable")
-    made = list(_follow(problem, options, values[order].tolist(), solver))
+    made = _follow(problem, options, values[order].tolist(), solver)
     # After Ctrl-C, the last network and certificate still say something true about each smaller λ.
     made += [_carried_over(made[-1], lam, options) for lam in values[order[len(made) :]].tolist()]
     fits = [made[k] for k in np.argsort(order)]

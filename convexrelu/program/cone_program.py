@@ -138,12 +138,21 @@ def _solve(rows: Distinct, settings: Settings, patterns: Mask, time_limit: float
             options["time_limit"] = deadline.share(0.8)  # the rest is for its last step, and the answer
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # "may be inaccurate"
             scaled.unpack_results(chain.solve_via_data(scaled, data, solver_opts=options), chain, inverse)
+        for groups in (program.u, program.v):
+            groups.value = _within_cones(groups.value, program)
         found = program.network(prune=1e-9)
     except (cp.SolverError, ValueError):  # the latter when the values are missing or not finite
         return None
     intercept, linear = found.intercept * unit + offset, found.linear * unit
     restored = Network(found.hidden, found.bias, found.output * unit, intercept, linear)
     return restored.balanced(settings.free_biases)
+
+
+def _within_cones(groups: Any, program: ConvexProgram) -> Floats:
+    """Without the groups that are only the solver's noise: scaled up, they would have unlisted patterns."""
+    inner = np.asarray(groups, dtype=float) @ program._rows.T
+    on, astray = inner * program.patterns, np.abs(inner) * (program.patterns != (inner >= 0))
+    return groups * (astray.max(axis=1) < 1e-3 * on.max(axis=1))[:, None]
 
 
 def _count_coefficients(X: Floats, patterns: Mask) -> int:
