@@ -142,6 +142,9 @@ def audit(seed):
             raise
         faults = false_claims(result, *exact_claims(result, X, y, **settings))
         counts["certified" if result.certified else f"uncertified: {result.status}"] += 1
+        verification = cr.verify(cr.Model.from_fit(result), X, y)
+        faults += ["refutation"] * (verification.outcome == "refuted")
+        counts[verification.outcome] += 1
         if "lam" in settings:
             rng = np.random.default_rng(seed)
             networks = list(rivals(result, rng))

@@ -176,7 +176,8 @@ class Softmax(checked.Softmax, Loss):
         y = as_vector(y, "y", len(y))
         for row in np.flatnonzero((y != np.round(y)) | (y < 0) | (y >= checked.MOST_OUTPUTS))[:1]:
             raise ValueError(
-                f"loss='softmax' needs labels 0, 1, 2, ... below {checked.MOST_OUTPUTS:,}, but row {row} is {y[row]:g}"
+                f"loss='softmax' needs labels 0, 1, 2, ... below {checked.MOST_OUTPUTS:,}, "
+                f"but row {row} is {y[row]:g}"
             )
         return y
 

@@ -1,7 +1,5 @@
 """A problem in words. Every report states all that changes its claim."""
 
-import numpy as np
-
 from .problem import Problem, Settings
 
 
@@ -26,5 +24,6 @@ def describe(problem: Problem) -> str:
         rows += " of equal weight"
     else:
         positive = weights[weights > 0]
-        rows += f" with sample weights: {len(positive):,} positive, from {positive.min():.3g} to {np.max(weights):.3g}"
+        span = f"from {positive.min():.3g} to {positive.max():.3g}"
+        rows += f" with sample weights: {len(positive):,} positive, {span}"
     return f"{describe_goal(problem.settings)}; {describe_terms(problem.settings)}; {rows}"

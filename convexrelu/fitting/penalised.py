@@ -83,7 +83,7 @@ def checked_start(start: Network | None, problem: Problem) -> Network | None:
 def prepare(
     X: ArrayLike, y: ArrayLike, keywords: dict[str, Any], **aim: float
 ) -> tuple[Problem, Options, Budget]:
-    """Validate an entry point's arguments, on its budget's clock. `aim` is its lam or max_norm, if it has either."""
+    """Validate an entry point's arguments, on its budget's clock. `aim` is its lam or max_norm, if any."""
     settings, options = split_keywords(keywords)
     budget, problem = options.budget(), Problem(X, y, **aim, **settings)
     if options.solver == "clarabel" and problem.settings.kind != "penalised":

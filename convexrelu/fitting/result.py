@@ -16,7 +16,7 @@ class UncertifiedWarning(UserWarning):
 
 
 class ContradictionError(RuntimeError):
-    """A proven bound is above the objective of a network in hand. One of them is wrong, so neither is returned."""
+    """A proven bound is above the objective of a network in hand. One is wrong, so neither is returned."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

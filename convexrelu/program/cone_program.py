@@ -83,7 +83,10 @@ class ConvexProgram:
             order = np.argsort(lengths)
             moved = np.cumsum(np.maximum(vectors[order] @ self._rows.T, 0) * signs[order, None], axis=0)
             objective: Any = self.problem.objective.value
-            matters = np.mean(moved**2, axis=1) > _NEGLIGIBLE * objective
+            allowed = _NEGLIGIBLE * objective
+            if not LOSSES[self.settings.loss].smooth:  # at a kink, a change costs its size and not its square
+                allowed = (10 * allowed) ** 2
+            matters = np.mean(moved**2, axis=1) > allowed
             kept = np.sort(order[np.logical_or.accumulate(matters)])
         else:
             kept = np.flatnonzero(lengths >= prune * lengths.max())

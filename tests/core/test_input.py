@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from claims import confirm
 from oracles import reference_optimum
 from samples import noisy, weight_decay
 
@@ -126,8 +127,10 @@ def test_the_zero_network_is_optimal_exactly_from_lambda_max_on(d):
 
 
 def test_unscaled_years_do_not_fool_the_proof():
-    result = cr.fit([2000, 2001, 2002, 2003], [9, 1, 9, 5], 1e-5)
-    assert result.lower_bound <= result.objective <= 0.552389
+    data = [2000, 2001, 2002, 2003], [9, 1, 9, 5], 1e-5
+    result = cr.fit(*data)
+    assert result.objective <= 0.552389
+    confirm(result, *data)
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])

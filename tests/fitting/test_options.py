@@ -32,7 +32,7 @@ OPTIONS = {
     "patterns": ("patterns", Y, {}, {"patterns": reference_patterns(X)}),
     "enumerate": ("method", Y, {}, {"method": "enumerate"}),
     "sample": ("method", Y, {}, {"method": "sample"}),
-    "clarabel": ("solver", Y, {}, {"method": "enumerate", "solver": "clarabel"}),
+    "clarabel": ("solver|method", Y, {}, {"method": "enumerate", "solver": "clarabel"}),
 }
 
 

@@ -127,7 +127,7 @@ def test_bad_labels_and_shapes_are_named(y, keywords, message):
 
 
 def test_a_network_with_other_outputs_is_refused():
-    with pytest.raises(ValueError, match="y calls for 3 output.*network has 2"):
+    with pytest.raises(ValueError, match=r"y calls for 3 output.*network has 2"):
         cr.Problem(np.arange(6), LABELS, 0.1, loss="softmax").objective(cr.Network([[1.0]], [0], [[1, 2]]))
     with pytest.raises(ValueError, match=r"linear must have shape \(1, 2\)"):
         cr.Network([[1.0]], [0], [[1, 2]], linear=[[1], [2]])

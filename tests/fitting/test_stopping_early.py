@@ -1,8 +1,10 @@
 """Every loop answers to the budget, and Ctrl-C at any moment leaves something true."""
 
 import itertools
+import math
 import sys
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -67,13 +69,17 @@ def test_a_small_effort_limits_the_directions_that_two_outputs_try():
 class WorkTime(FakeTime):
     """A second passes with each `SECOND` of work that the call's own budget counts."""
 
-    def __init__(self, monkeypatch):
+    def __init__(self, monkeypatch, ctrl_c_at=math.inf):
         super().__init__(monkeypatch)
+        self.pressed = None
 
         def count(budget, name, value):
             if name == "spent" and vars(budget)["seconds"] is not None:
                 self.now += (value - vars(budget).get("spent", 0)) / SECOND
             vars(budget)[name] = value
+            if self.now > ctrl_c_at and self.pressed is None:
+                self.pressed = self.now
+                raise KeyboardInterrupt
 
         monkeypatch.setattr(Budget, "__setattr__", count)
 
@@ -102,10 +108,17 @@ def test_a_time_limit_holds_to_within_a_tenth_and_one_step(name, monkeypatch):
 
 @pytest.mark.parametrize("name", HARD)
 def test_effort_limits_the_work(name, monkeypatch):
-    (call, data, settings), budget = HARD[name], Budget(SECOND / 4, n_jobs=1)
+    (call, data, settings), budget = HARD[name], Budget(SECOND / 10, n_jobs=1)
     monkeypatch.setattr("convexrelu.fitting.options.Options.budget", lambda _: budget)
     assert call(*data, **settings, effort=budget.work / EFFORT).status is cr.Status.BUDGET
     assert budget.spent <= 1.5 * budget.work
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_ctrl_c_ends_a_long_fit_with_no_further_work(name, monkeypatch):
+    time, (call, data, settings) = WorkTime(monkeypatch, ctrl_c_at=0.02), HARD[name]
+    assert call(*data, **settings, time_limit=3600, n_jobs=1).status is cr.Status.INTERRUPTED
+    assert time.now == time.pressed < 1
 
 
 def test_a_path_gives_each_fit_the_whole_limit(monkeypatch):
@@ -113,6 +126,18 @@ def test_a_path_gives_each_fit_the_whole_limit(monkeypatch):
     fits = cr.fit_path(*noisy(0, 200, 10), [0.005, 0.004, 0.003], time_limit=0.1, n_jobs=1)
     assert all(0.05 < each.history[-1].seconds <= 0.11 for each in fits)
     assert 0.15 < time.now <= 0.33
+
+
+@pytest.mark.parametrize("limit", [None, 1.0])
+def test_verify_does_not_run_for_as_long_as_a_file_says(limit, monkeypatch):
+    X, y = noisy(0, 200, 10)
+    model = cr.Model.from_fit(cr.fit(X, y, 0.05, prove=False))
+    endless = replace(model.certificate, polar_bound=0.0501, search="boxes", work=10**18)
+    FakeTime(monkeypatch, tick=0.1)
+    monkeypatch.setattr("convexrelu.models.verification.MOST_EFFORT", 1e-3)
+    verification = cr.verify(replace(model, certificate=endless), X, y, time_limit=limit, quick=True)
+    assert verification.outcome == "unfinished"
+    assert "time_limit" in verification.reason
 
 
 def interruptions(call, times):
