@@ -16,5 +16,5 @@ Read it in this order. Each module derives its rule, with its rounding.
     claim, archive             the whole claim, and the file that holds it
 
 A proof holds only choices, and any choice is safe: a bad one makes a check fail. Every check is written
-so that a NaN fails it.
+so that a NaN fails it, and every array of a proof comes in through `rounding.read`.
 """

@@ -14,7 +14,12 @@ import numpy as np
 from .rounding import Failure, Record, require
 
 MOST_ARRAYS = 5_000_000
-MOST_RECORD_BYTES = 2 << 30
+MOST_RECORD_BYTES = 2 << 30  # with every number as 8 bytes
+
+
+def _require_limits(archive: zipfile.ZipFile, size: int) -> None:
+    require(len(archive.infolist()) <= MOST_ARRAYS, f"the file has over {MOST_ARRAYS:,} arrays")
+    require(size <= MOST_RECORD_BYTES, f"a record has over {MOST_RECORD_BYTES:,} bytes")
 
 
 def write_records(file: IO[bytes], records: Iterable[Record]) -> Generator[Record, None, None]:
@@ -24,36 +29,32 @@ def write_records(file: IO[bytes], records: Iterable[Record]) -> Generator[Recor
             for name, value in record.items():
                 with archive.open(f"{number}/{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, np.asarray(value), (1, 0), allow_pickle=False)
+            _require_limits(archive, 8 * sum(map(np.size, record.values())))
             yield record
 
 
-def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
-    with archive.open(member) as file:
-        require(np.lib.format.read_magic(file) == (1, 0), f"{member.filename!r} is of an unknown version")
-        shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
-        size = math.prod(shape) * dtype.itemsize
-        require(
-            dtype.kind in "fiuU" and 0 <= size <= member.file_size,
-            f"{member.filename!r} is not a plain array",
-        )
-        array = np.frombuffer(file.read(size + 1), dtype).reshape(shape, order="F" if by_column else "C")
-    # The rules' allowances assume float64 throughout.
-    return (
-        array if dtype.kind == "U" else array.astype(float if dtype.kind == "f" else np.int64, casting="safe")
-    )
+def _read_record(archive: zipfile.ZipFile, members: Iterable[zipfile.ZipInfo]) -> Record:
+    record, size = {}, 0
+    for member in members:
+        name = member.filename
+        # The other methods unpack without a limit.
+        require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is not deflated")
+        with archive.open(member) as file:
+            require(np.lib.format.read_magic(file) == (1, 0), f"{name} is of an unknown version")
+            shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
+            require(dtype.kind in "fiU" and min(shape, default=0) >= 0, f"{name} is not a plain array")
+            size += math.prod(shape) * max(dtype.itemsize, 8)
+            _require_limits(archive, size)
+            data = file.read(math.prod(shape) * dtype.itemsize + 1)  # at its end, the checksum is compared
+        array = np.frombuffer(data, dtype).reshape(shape, order="F" if by_column else "C")
+        record[name.partition("/")[2].removesuffix(".npy")] = array.item() if dtype.kind == "U" else array
+    return record
 
 
 def read_records(path: Any) -> Iterator[Record]:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-            require(len(members) <= MOST_ARRAYS, f"the file has over {MOST_ARRAYS:,} arrays")
-            records = [list(group) for _, group in groupby(members, lambda each: each.filename.split("/")[0])]
-            largest = max(sum(member.file_size for member in record) for record in records)
-            require(largest <= MOST_RECORD_BYTES, f"a record has over {MOST_RECORD_BYTES:,} bytes")
-            for record in records:
-                yield {each.filename.split("/")[-1][:-4]: _read_array(archive, each) for each in record}
-    except Failure:
-        raise
+            for _, members in groupby(archive.infolist(), lambda member: member.filename.partition("/")[0]):
+                yield _read_record(archive, members)
     except Exception as error:  # a damaged archive can raise almost anything
-        raise Failure(f"the file cannot be read as a proof ({type(error).__name__}: {error})") from error
+        raise Failure(f"the file cannot be read as a proof: {str(error) or type(error).__name__}") from error

@@ -15,7 +15,8 @@ kink is at their edge, so polar is taken over |b| ≤ R‖w‖ on the centred ro
 
 Rounding: the U that certifies is within some δ of the stored one (see `free_terms` and `Loss.defect`).
 That adds Σδ times the largest activation to P. Each term of D is concave, so it is at least its lesser
-value at U ± δ; widening δ covers the rounding of its argument too.
+value at U ± δ; widening δ covers the rounding of its argument too. The allowance on the terms has room for
+the last subtraction, and the one on P for a division by it.
 """
 
 import math
@@ -73,15 +74,14 @@ def lower_bound(instance: Instance, free: FreeTerms, dual: Floats, polar: float,
     with np.errstate(all="ignore"):
         distance = _distance(instance, free, U)
         copies = np.diff(starts, append=len(U))[:, None]
-        missed = np.abs(np.add.reduceat(U, starts) - dual) + gamma(copies - 1) * np.add.reduceat(
-            abs(U), starts
-        )
+        summing = gamma(copies - 1) * np.add.reduceat(np.abs(U), starts)
+        missed = np.abs(np.add.reduceat(U, starts) - dual) + summing
         if moved := float(distance.sum() + missed.sum()):
             polar += moved * largest_activation(instance, free)
-        polar, s, cost = polar * (1 + gamma(4)) + TINY, 1.0, 0.0
+        polar, s, cost = polar * (1 + gamma(5)) + TINY, 1.0, 0.0
         if settings.lam is not None:
             # Staying under 1 leaves the rounding room at the edge of the dual's domain.
-            s = max(min(1 - gamma(32), settings.lam / polar * (1 - gamma(2)) - TINY), 0.0)
+            s = max(min(1 - gamma(32), settings.lam / polar - TINY), 0.0)
         if settings.lam is not None and settings.intercept == "decayed":
             sums = np.abs([exact_sum(column) for column in U.T]) + 1.01 * distance.sum(axis=0)
             cost = float(np.square((s * sums + TINY) / math.sqrt(settings.lam)).sum()) / 2
@@ -92,7 +92,7 @@ def lower_bound(instance: Instance, free: FreeTerms, dual: Floats, polar: float,
         bound = _dual_value(instance, free, U, distance, s) - cost * (1 + gamma(U.shape[1] + 16))
         if settings.kind == "interpolation":
             bound = bound / polar - TINY
-    return bound * (1 - gamma(4)) if 0 < bound < math.inf and polar < math.inf else 0.0
+    return bound if 0 < bound < math.inf and polar < math.inf else 0.0
 
 
 def gap(instance: Instance, free: FreeTerms, objective: float, bound: float) -> float:

@@ -26,9 +26,10 @@ import numpy as np
 from .frame import make_frame
 from .leaves import Leaves
 from .presolve import Rows
-from .rounding import Floats, Record, gamma, require, semidefinite
-from .tree import CLOSED, LEAF, LEAVES, Witness
+from .rounding import Floats, Record, gamma, read, require, semidefinite
+from .tree import LEAF, LEAVES, Witness
 
+MOST_AXES = 32
 _CELLS_AT_ONCE = 1 << 14
 
 
@@ -42,7 +43,8 @@ class Box(NamedTuple):
 class BoxRule:
     def __init__(self, rows: Rows, threshold: float, header: Record) -> None:
         self.Z, self.rho, self.threshold = rows.Z, rows.rho, threshold
-        self.frame = make_frame(self.Z, self.rho, header["axes"], header["scales"])
+        require((p := self.Z.shape[1]) <= MOST_AXES, f"boxes have over {MOST_AXES} axes")
+        self.frame = make_frame(self.Z, self.rho, read(header, "axes", p, p), read(header, "scales", p))
 
     def roots(self) -> list[Box]:
         units = np.eye(self.Z.shape[1])
@@ -64,27 +66,16 @@ class BoxRule:
             if witness.move == LEAF:
                 leaves.add(witness.indices, witness.values)
             elif witness.move == LEAVES:
-                box = witness.node
-                leaves.close(box.sign, np.array(box.centre), np.array(box.half))
+                leaves.close(witness.node.sign, np.array(witness.node.centre), np.array(witness.node.half))
             else:
-                require(witness.move == CLOSED, "a record has an unknown move")
                 alike.setdefault(witness.node[:2], []).append(witness)
         for (sign, face), batch in alike.items():
-            centre, half = (np.array([witness.node[k] for witness in batch]) for k in (2, 3))
-            signs, settled = np.append(np.sign(sign * self.rho), 1.0), np.zeros(centre.shape[1])
-            self._close_batch(batch, face, centre, half, np.arange(len(signs)), signs, settled)
+            signs = np.append(np.sign(sign * self.rho), 1.0)
+            self._close_batch(batch, face, np.arange(len(signs)), signs, np.zeros(self.Z.shape[1]))
 
-    def _close_batch(
-        self,
-        batch: list[Witness],
-        face: int,
-        centre: Floats,
-        half: Floats,
-        cut: Any,
-        signs: Floats,
-        settled: Floats,
-    ) -> None:
+    def _close_batch(self, batch: list[Witness], face: int, cut: Any, signs: Floats, settled: Floats) -> None:
         """A sample that keeps its sign all over these boxes is linear there, and joins `settled`."""
+        centre, half = np.array([witness.node[2:] for witness in batch]).swapaxes(0, 1)
         low, high, Y = (centre - half).min(axis=0), (centre + half).max(axis=0), self.frame.samples[cut]
         value = Y @ ((low + high) / 2)
         keeps = np.abs(value) > np.abs(Y) @ ((high - low) / 2) + self.frame.errors[cut]
@@ -92,7 +83,7 @@ class BoxRule:
         cut, signs = cut[~keeps], signs[~keeps]
         if len(batch) > 1 and len(batch) * len(cut) > _CELLS_AT_ONCE:
             for part in (slice(len(batch) // 2), slice(len(batch) // 2, None)):
-                self._close_batch(batch[part], face, centre[part], half[part], cut, signs, settled)
+                self._close_batch(batch[part], face, cut, signs, settled)
             return
         p, frame = centre.shape[1], self.frame
         limit = 2 * self.threshold * frame.shrink

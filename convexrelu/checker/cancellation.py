@@ -21,7 +21,8 @@ Take ‖w‖ ≤ 1. With free biases also |w_b| ≤ R/K. So the last entry of ea
 The witness is θ, then b with b_0 last, then the entries of C, at the index i(n + 1) + k, with k = n for 0.
 
 Rounding: if no sum has more than m terms, then A and the excesses move the bound by at most
-γ_{m+4} Σ_i (2|ρ_i| + Σ_k |C_ik|) |z_i|·|w| each. M is within γ_{n+8} trace(M) of exact.
+γ_{m+4} Σ_i (2|ρ_i| + Σ_k |C_ik|) |z_i|·|w| each. M is within γ_{n+8} trace(M) of exact, and what its
+eigenvalues are compared with, within n + 24 roundings. Underflow is far below `semidefinite`'s margin.
 """
 
 import math
@@ -32,6 +33,8 @@ import numpy as np
 from .presolve import Rows
 from .rounding import Record, gamma, require, semidefinite
 from .tree import CLOSED, DEEPEST, Witness
+
+MOST_AXES = 4096
 
 
 class Node(NamedTuple):
@@ -44,6 +47,7 @@ class CancellationRule:
     def __init__(self, rows: Rows, threshold: float, header: Record) -> None:
         self.Z, self.rho, self.reach, self.threshold = rows.Z, rows.rho, rows.reach, threshold
         self.slope = 1.0 if rows.radius is None else rows.radius / rows.constant
+        require(self.Z.shape[1] <= MOST_AXES, f"a cancellation search has over {MOST_AXES:,} axes")
 
     def roots(self) -> list[Node]:
         return [Node(1, (), ()), Node(-1, (), ())]
@@ -74,16 +78,12 @@ class CancellationRule:
         excess = mass + np.where(side == 0, np.abs(head) - np.maximum(-rho, 0), side * head)
         terms = n + max(np.bincount(i).max(initial=0), np.bincount(k).max(initial=0))
         rounding = 2 * gamma(terms + 4) * (2 * np.abs(rho) + np.bincount(i, np.abs(C), n))
-        charge = 1.01 * float((np.maximum(excess, 0) + rounding) @ self.reach) + 1e-250
+        charge = 1.01 * float((np.maximum(excess, 0) + rounding) @ self.reach)
 
-        A = np.vstack((rho[:, None] * Z, ((1 + side) * rho) @ Z))[free]
-        for j in range(p):
-            A[:, j] -= np.bincount(k, C * Z[i, j], n + 1)[free]
+        cancelled = np.column_stack([np.bincount(k, C * column[i], n + 1) for column in Z.T])
+        A = (np.vstack((rho[:, None] * Z, ((1 + side) * rho) @ Z)) - cancelled)[free]
         A[:, -1] *= theta
         M = (A.T / b) @ A
-        longer = math.sqrt(1 + self.slope**2 * (1 / theta**2 - 1)) * (
-            1 + gamma(8) * (1 + self.slope**2 / theta**2)
-        )
-        room = (2 * self.threshold - charge) / longer
-        level = room**2 / b.sum() * (1 - gamma(n + 12))
-        return room > 0 and semidefinite(level * np.eye(p) - M, gamma(n + 8) * np.trace(M) + gamma(2) * level)
+        room = (2 * self.threshold - charge) / math.sqrt(1 + self.slope**2 * (1 / theta**2 - 1))
+        level = room**2 / b.sum() * (1 - gamma(n + 24))
+        return room > 0 and semidefinite(level * np.eye(p) - M, gamma(n + 8) * np.trace(M))

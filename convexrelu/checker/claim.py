@@ -8,20 +8,21 @@ The other records prove `polar_bound`.
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
 import numpy as np
 
 from .bound import gap, lower_bound
-from .free_terms import Layers, free_terms
-from .instance import Instance, Settings
+from .free_terms import free_terms
+from .instance import Instance, Layers, Settings
 from .losses import LOSSES, MOST_OUTPUTS
 from .polar import proven_polar
-from .rounding import Failure, Floats, Record, require
+from .rounding import Failure, Floats, Record, read, require
 
 LARGEST_VALUE = 1e60
 MOST_FEATURES = 20_000
+_FAULTS = (ArithmeticError, LookupError, RecursionError, StopIteration, TypeError, ValueError)
 
 
 def fingerprint(X: Floats, Y: Floats, weights: Floats) -> str:
@@ -44,25 +45,21 @@ def _read_instance(claim: Record) -> Instance:
         "the settings are not valid",
     )
     require(not settings.contradiction(), f"the settings are not valid: {settings.contradiction()}")
-    X, Y, weights = claim["X"], claim["Y"], claim["sample_weight"]
-    require(X.ndim == Y.ndim == 2 and X.size and Y.size, "the data is empty")
-    require((len(X),) == (len(Y),) == weights.shape, "the data's shapes do not match")
+    X = read(claim, "X", None, None)
+    Y, weights = read(claim, "Y", len(X), None), read(claim, "sample_weight", len(X))
+    require(X.size and Y.size, "the data is empty")
     require(X.shape[1] <= MOST_FEATURES and Y.shape[1] <= MOST_OUTPUTS, "the data is past the limits of size")
     in_range = all((np.abs(part) <= LARGEST_VALUE).all() for part in (X, Y, weights)) and weights.min() > 0
     require(in_range and LOSSES[settings.loss].accepts(Y), "the data is out of range")
     return Instance(X, Y, weights, settings)
 
 
-def _check(records: Iterable[Record]) -> str:
-    stream = iter(records)
-    claim = next(stream)
-    arrays = ("X", "Y", "sample_weight", "dual", "row_dual", *Layers._fields)
-    finite = all(claim[name].dtype == np.float64 and np.isfinite(claim[name]).all() for name in arrays)
-    require(finite, "the claim's numbers are not all finite float64")
-    instance, network = _read_instance(claim), Layers(*map(claim.__getitem__, Layers._fields))
-    (n, d), c, m, distinct = instance.X.shape, instance.Y.shape[1], len(network.bias), len(instance.starts)
-    shapes = [claim[name].shape for name in arrays[3:]]
-    require(shapes == [(distinct, c), (n, c), (m, d), (m,), (m, c), (c,), (d, c)], "the shapes do not match")
+def _check(claim: Record, stream: Iterator[Record]) -> str:
+    instance = _read_instance(claim)
+    (n, d), c, m = instance.X.shape, instance.Y.shape[1], len(claim["bias"])
+    shapes = {"hidden": (m, d), "bias": (m,), "output": (m, c), "intercept": (c,), "linear": (d, c)}
+    network = Layers(**{name: read(claim, name, *shape) for name, shape in shapes.items()})
+    dual, row_dual = read(claim, "dual", len(instance.starts), c), read(claim, "row_dual", n, c)
     require(not instance.settings.misfit(network), f"{instance.settings.misfit(network)}")
     objective, bound, polar = (float(claim[name]) for name in ("objective", "lower_bound", "polar_bound"))
     require(bound <= objective, f"the lower bound {bound!r} is above the objective {objective!r}")
@@ -71,11 +68,9 @@ def _check(records: Iterable[Record]) -> str:
         actual = instance.objective(network, accuracy=0.0)
     require(actual.high <= objective, f"the network's objective is {actual.value!r}, above {objective!r}")
     free = free_terms(instance)
-    proven = lower_bound(instance, free, claim["dual"], polar, claim["row_dual"])
-    require(
-        polar >= 0 and bound <= proven, f"the dual vector gives the lower bound {proven!r}, not {bound!r}"
-    )
-    proven = proven_polar(instance, free, claim["dual"], stream)
+    proven = lower_bound(instance, free, dual, polar, row_dual)
+    require(bound <= proven, f"the dual vector gives the lower bound {proven!r}, not {bound!r}")
+    proven = proven_polar(instance, free, dual, stream)
     require(proven <= polar, f"the searches prove the polar bound {proven!r}, not {polar!r}")
     require(next(stream, None) is None, "the proof goes on after its end")
     digest = fingerprint(instance.X, instance.Y, instance.sample_weight)
@@ -89,17 +84,9 @@ def _check(records: Iterable[Record]) -> str:
 
 
 def check(records: Iterable[Record]) -> str:
-    """The claim in words, if the records prove it. Otherwise raises `Failure`, which names the first fault."""
+    """The claim in words, if the records prove it. Otherwise a `Failure` names the first fault."""
     try:
         with np.errstate(all="ignore"):
-            return _check(records)
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        StopIteration,
-        TypeError,
-        ValueError,
-    ) as error:
+            return _check(next(stream := iter(records), {}), stream)
+    except _FAULTS as error:
         raise Failure(f"the proof is malformed ({type(error).__name__}: {error})") from error

@@ -8,8 +8,8 @@ So ℓ is one more positive sample, for either sign of ρ, and half of the direc
 w = Vᵀ(s ∘ v), for any nearly orthogonal V and scales s. Every line through 0 meets a face v_f = 1, |v_j| ≤ 1
 of the cube, and there sample i adds ±|y_i·v| to the left side, with y_i = |ρ_i| s ∘ V z_i.
 
-Rounding: if ‖VVᵀ − I‖ ≤ δ < 1, then V is invertible, so no direction is missed, and ‖w‖ ≥ (1 − δ)‖s ∘ v‖.
-On the cube, computing y_i moves y_i·v by at most γ_{p+2} |ρ_i| Σ_k s_k (|V||z_i|)_k. For ℓ, n of those add up.
+Rounding: if ‖VVᵀ − I‖ ≤ δ < 1, then V is invertible, so no direction is missed, and ‖w‖² ≥ (1 − δ)‖s ∘ v‖².
+On the cube, computing y_i moves y_i·v by at most γ_{p+2} |ρ_i| Σ_k s_k (|V||z_i|)_k. For ℓ they add up.
 """
 
 from typing import NamedTuple
@@ -23,19 +23,17 @@ class Frame(NamedTuple):
     samples: Floats  # y_i, and last ℓ's
     errors: Floats  # of y_i·v as computed, at a point or over a box
     scales: Floats
-    shrink: float  # 1 − δ
+    shrink: float  # 1 − δ, which is below its root by more than it rounds
     allowance: float  # for one sum of all the terms ±y_i·v
 
 
 def make_frame(Z: Floats, rho: Floats, V: Floats, scales: Floats) -> Frame:
     n, p = Z.shape
-    require(V.shape == (p, p) and scales.shape == (p,), "the axes do not fit the rows")
-    shrink = 1 - skew(V) - gamma(4)
+    shrink = 1 - skew(V)
     require(shrink > 0.5 and ((scales >= 1) & (scales <= 2.0**50)).all(), "the axes are not a basis")
     turned = (Z @ V.T) * scales
     samples = np.vstack((turned * np.abs(rho)[:, None], rho @ turned))
     sizes, norms = np.abs(rho) * (np.abs(Z) @ (scales @ np.abs(V))), np.abs(samples) @ np.ones(p)
-    errors = (
-        np.append(gamma(p + 4) * sizes, gamma(n + p + 4) * sizes.sum()) + gamma(2 * p + 4) * norms + 1e-250
-    )
+    errors = np.append(gamma(p + 4) * sizes, gamma(n + p + 4) * sizes.sum())
+    errors += gamma(2 * p + 4) * norms + 1e-250
     return Frame(samples, errors, scales, shrink, float(errors.sum() + gamma(n + p + 16) * norms.sum()))

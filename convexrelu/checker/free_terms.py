@@ -14,21 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .instance import Instance, outputs
+from .instance import Instance, Layers, outputs
 from .rounding import TINY, Floats, exact_sum, gamma, lengths, semidefinite
 
 _NEARLY_DEPENDENT = 1e-5
 _LARGEST_EXACT_CHECK = 60
-
-
-class Layers(NamedTuple):
-    """A network's weights."""
-
-    hidden: Floats
-    bias: Floats
-    output: Floats
-    intercept: Floats
-    linear: Floats
 
 
 class FreeTerms(NamedTuple):
@@ -66,21 +56,16 @@ def _independent_columns(X: Floats) -> tuple[list[int], list[int]]:
     centred -= centred.mean(axis=0)
     centred /= np.abs(centred).max(axis=0)
     R: Any = np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r")
-    left, chosen = R.copy(), list[int]()
-    while (
-        len(chosen) < len(X) - 1
-        and (sizes := np.linalg.norm(left, axis=0)).max(initial=0) > _NEARLY_DEPENDENT
-    ):
+    left, chosen, most = R.copy(), list[int](), len(X) - 1
+    while len(chosen) < most and (sizes := np.linalg.norm(left, axis=0)).max(initial=0) > _NEARLY_DEPENDENT:
         chosen.append(int(sizes.argmax()))
         unit = left[:, chosen[-1]] / sizes.max()
         left -= np.outer(unit, unit @ left)
     kept = varying[chosen]
-    dropped = np.setdiff1d(np.arange(len(varying)), chosen) if len(chosen) < len(X) - 1 else np.arange(0)
+    dropped = np.setdiff1d(np.arange(len(varying)), chosen) if len(chosen) < most else np.arange(0)
     for column, mix in zip(varying[dropped], np.linalg.lstsq(R[:, chosen], R[:, dropped])[0].T, strict=True):
         used = [*kept[np.abs(mix) > 1e-10].tolist(), int(column)]
-        if len(used) > _LARGEST_EXACT_CHECK or _rank(np.column_stack((np.ones(len(X)), X[:, used]))) > len(
-            used
-        ):
+        if len(used) > _LARGEST_EXACT_CHECK or _rank(np.c_[np.ones(len(X)), X[:, used]]) > len(used):
             return sorted(kept.tolist()), sorted(used)
     return sorted(kept.tolist()), []
 

@@ -15,15 +15,17 @@ corner of that box, and falls below its computed value by no more than it rises 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .losses import LOSSES, Band, HardMargin, Loss
-from .rounding import EPS, TINY, Floats, accurate_dot, exact_sum, gamma
+from .rounding import TINY, Floats, accurate_dot, exact_sum, gamma
 
 INTERPOLATION_TOLERANCE = 1e-8
 _CELLS_AT_ONCE = 1 << 18
+
+Weights = Any  # `Layers`, or anything else with its fields
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,11 @@ class Settings:
         if self.lam is None and self.intercept == "decayed":
             return "intercept='decayed' needs lam; use intercept='free'"
         if self.lam is None and self.loss != "squared" and (self.max_norm, self.loss) != (None, "hinge"):
-            return (
-                f"loss={self.loss!r} needs lam: constrained fits take the squared loss, "
-                "and interpolation takes that or the hinge"
-            )
+            takes = "constrained fits take the squared loss, and interpolation takes that or the hinge"
+            return f"loss={self.loss!r} needs lam: {takes}"
         return None
 
-    def misfit(self, network: "Weights") -> str | None:
+    def misfit(self, network: Weights) -> str | None:
         """Why the network is not one of this problem's, if it is not."""
         if self.intercept is None and np.any(network.intercept):
             return "the network has an output bias; state intercept='free' or intercept='decayed'"
@@ -75,23 +75,18 @@ class Settings:
         return None
 
 
-class Weights(Protocol):
-    """`hidden` is m × d. With one output, `output`, `intercept` and `linear` may lack their last axis."""
+class Layers(NamedTuple):
+    """A network. `hidden` is m × d. With one output, the last three may lack their last axis."""
 
-    @property
-    def hidden(self) -> Floats: ...
-    @property
-    def bias(self) -> Floats: ...
-    @property
-    def output(self) -> Floats: ...
-    @property
-    def intercept(self) -> Floats | float: ...
-    @property
-    def linear(self) -> Floats: ...
+    hidden: Floats
+    bias: Floats
+    output: Floats
+    intercept: Floats
+    linear: Floats
 
 
 class Objective(NamedTuple):
-    """The exact objective lies between `low` and `high`; `value` is the one to report."""
+    """The exact objective lies between `low` and `high`. If they differ much, `value` is `high`."""
 
     value: float
     low: float
@@ -125,10 +120,7 @@ class Instance:
         return HardMargin() if loss.classifies else Band(INTERPOLATION_TOLERANCE * np.abs(self.Y).max())
 
     def objective(self, network: Weights, accuracy: float = 1e-8) -> Objective:
-        """The objective, with twice the digits if its relative error would otherwise exceed `accuracy`.
-
-        If even that is not enough, the value is an upper bound.
-        """
+        """The objective, with twice the digits if its relative error would otherwise exceed `accuracy`."""
         with np.errstate(all="ignore"):
             value, error = self._objective(network, False)
             if not error <= accuracy * value and math.isfinite(value):
@@ -145,7 +137,7 @@ class Instance:
         e += gamma(8 * c) * (np.abs(F).max(axis=1, keepdims=True) + loss.classifies)
         losses, worst = loss.value(F, Y), loss.value(F + e * loss.uphill(F, Y), Y)
         mean, most = exact_sum(self.weights * losses), exact_sum(self.weights * worst)
-        underflow = TINY * (1 + float(worst.max())) if e.any() else 0.0
+        underflow = TINY * (1 + float(worst.max())) if e.any() or F.any() else 0.0
         error = most - mean + gamma(3 * c + 60) * most + underflow
 
         incoming = network.hidden if settings.free_biases else np.column_stack((network.hidden, network.bias))
@@ -175,19 +167,18 @@ def outputs(network: Weights, X: Floats, less: Floats, accurately: bool) -> tupl
         part = slice(start, start + step)
         rows = X[part]
         if not accurately:
-            e[part] = gamma(m + d + 6) * (np.abs(F[part]) + np.abs(rows) @ slopes + offsets)
-            e[part] += underflow * (1 + np.abs(rows).max())
             inner = rows @ W.T
             inner += b
+            e[part] = gamma(m + d + 6) * (np.abs(F[part]) + np.abs(rows) @ slopes + offsets)
+            # relu would hide an overflow to −∞.
+            e[part] += underflow * (1 + np.abs(rows).max()) if inner.min(initial=0) > -np.inf else np.inf
             F[part] += np.maximum(inner, 0, out=inner) @ A + rows @ linear
             continue
         Z = np.column_stack((rows, np.ones(len(rows))))
         high, low, doubt = accurate_dot(Z[:, None], np.column_stack((W, b)))
-        terms = np.hstack(
-            (high * (high > 0), low * (high > 0), Z, less[part])
-        )  # |low| < |high|, or both are 0
-        factors = np.vstack((A, A, linear, np.reshape(network.intercept, (1, -1)) + np.zeros(c), -np.eye(c)))
+        on = high > 0  # |low| < |high|, or both are 0
+        terms = np.hstack((high * on, low * on, Z, less[part]))
+        factors = np.vstack((A, A, linear, network.intercept + np.zeros(c), -np.eye(c)))
         F[part], low, error = accurate_dot(terms[:, None], factors.T)
-        e[part] = (np.abs(low) + error + doubt @ np.abs(A)) * (1 + gamma(m + 4)) + 2 * EPS * np.abs(F[part])
-        e[part] += underflow * doubt.any()
+        e[part] = (np.abs(low) + error + doubt @ np.abs(A)) * (1 + gamma(m + 4)) + underflow * doubt.any()
     return F, e

@@ -57,9 +57,8 @@ class Leaves:
         for j, bit in enumerate(bits):
             above = sum(bits[i] for i in range(j) if exceeds[i][j])
             below = sum(bits[i] for i in range(j) if exceeds[j][i])
-            ways = [way for way in ways if not way & below] + [
-                way | bit for way in ways if way & above == above
-            ]
+            off = [way for way in ways if not way & below]
+            ways = off + [way | bit for way in ways if way & above == above]
             require(len(ways) <= MOST_WAYS, "a box has too many leaves")
         last = 1 << len(Y) - 1
         for way in ways:

@@ -14,8 +14,6 @@ import numpy as np
 from .presolve import Rows
 from .rounding import Floats, gamma, two_sum
 
-_LEAST_CONSTANT = 2.0**-100  # neurons with w_b = 0 are among those of any K, so K = 0 may be raised
-
 
 def _running_sum(terms: Floats) -> tuple[Floats, Floats]:
     """Sums along each row, which `cumsum` forms from left to right, and their errors."""
@@ -27,7 +25,8 @@ def _running_sum(terms: Floats) -> tuple[Floats, Floats]:
 
 def line_bound(rows: Rows) -> float:
     """A threshold that is tight but for rounding."""
-    order, K = np.argsort(rows.X[:, 0], kind="stable"), rows.constant or _LEAST_CONSTANT
+    order = np.argsort(rows.X[:, 0], kind="stable")
+    K = rows.constant or 2.0**-100  # neurons with w_b = 0 are among those of any K, so K = 0 may be raised
     x, rho = rows.X[order, 0], rows.rho[order]
     x, (mass, mass_error) = np.array((x[::-1], -x)), _running_sum(np.array((rho[::-1], rho)))
     gaps, steps, step_errors = x[:, :-1] - x[:, 1:], np.zeros(x.shape), np.zeros(x.shape)

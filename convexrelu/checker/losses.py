@@ -19,8 +19,7 @@ def _entropy_term(q: Floats) -> Floats:
 
 
 class Loss(ABC):
-    classifies = True
-    """Whether Y holds labels. Otherwise the loss depends on F − Y alone."""
+    classifies = True  # whether Y holds labels; otherwise the loss depends on F − Y alone
 
     @abstractmethod
     def value(self, F: Floats, Y: Floats) -> Floats:

@@ -25,7 +25,7 @@ from .free_terms import FreeTerms
 from .instance import Instance, Settings
 from .line import line_bound
 from .presolve import Rows, scaled_rows, simplified
-from .rounding import TINY, Floats, Record, gamma, require, skew
+from .rounding import TINY, Floats, Record, gamma, read, require, skew
 from .tree import check_tree
 
 
@@ -65,13 +65,14 @@ def join_planes(axes: Floats, bounds: list[float]) -> float:
 def _check_rows(rows: Rows, records: Iterator[Record]) -> float:
     header = next(records, {})
     require("search" in header, "the proof ends before every search is given")
-    if header["search"] == "direct":
+    if (search := str(header["search"])) == "direct":
         return direct_bound(rows)
-    rows, threshold = simplified(rows, header["into"], header["basis"]), float(header["threshold"])
+    into, threshold = read(header, "into", len(rows.rho), whole=True), float(read(header, "threshold"))
+    rows = simplified(rows, into, read(header, "basis", None, None))
     require(1e-100 < threshold < 1e100, "a threshold is out of range")
     if len(rows.rho):
-        kind = BoxRule if header["search"] == "boxes" else CancellationRule
-        check_tree(kind(rows, threshold, header), records)
+        require(search in ("boxes", "cancellation"), f"the search {search!r} is unknown")
+        check_tree((BoxRule if search == "boxes" else CancellationRule)(rows, threshold, header), records)
     return rows.polar(threshold)
 
 
@@ -85,11 +86,10 @@ def proven_polar(instance: Instance, free: FreeTerms, U: Floats, records: Iterat
 
     if c == 1 or not U.any():
         return one_output(U[:, 0]) if U.any() else 0.0
-    header, planes, error = next(records), [], forming_error(U, largest_activation(instance, free))
-    axes = header["axes"]
-    require(axes.shape == (c, c), "the outputs' axes do not fit the outputs")
+    header, planes, error = next(records, {}), [], forming_error(U, largest_activation(instance, free))
+    axes = read(header, "axes", c, c)
     for plane in range((c + 1) // 2):
-        fan = header[f"fan{plane}"]
+        fan = read(header, f"fan{plane}", None, 2)
         bounds = np.array([one_output(along(U, axes, plane, edge)) + error for edge in fan])
         planes.append(float(cone_bounds(fan, bounds).max()))
     return join_planes(axes, planes)

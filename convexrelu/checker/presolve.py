@@ -43,12 +43,11 @@ class Rows(NamedTuple):
     def reach(self) -> Floats:
         """Bounds on Σ_j |z_ij w_j|, over the neurons of norm 1 that matter."""
         sizes = lengths(self.X)
-        return (np.hypot(sizes, self.constant) if self.radius is None else sizes + self.radius) * (
-            1 + gamma(8)
-        )
+        sums = np.hypot(sizes, self.constant) if self.radius is None else sizes + self.radius
+        return sums * (1 + gamma(8))
 
     def polar(self, threshold: float) -> float:
-        """What it proves that these rows score at most `threshold`."""
+        """What it proves that these rows score at most `threshold`; `stretch` may have rounded."""
         return (threshold * self.stretch + self.charge) * (1 + gamma(16)) * self.unit + TINY
 
     def triangle_bound(self) -> float:
@@ -69,22 +68,21 @@ def scaled_rows(X: Floats, rho: Floats, centre: Floats, settings: Settings) -> R
     unit = math.ldexp(1, row_power + dual_power)
     if not settings.free_biases:
         return Rows(X, rho, constant, None, 1.0, _UNDERFLOW, unit, bias)
-    stretch = math.hypot(1, radius / constant) * (1 + gamma(8))
-    return Rows(
-        X, rho, constant, radius, stretch, _UNDERFLOW + gamma(2) * radius, unit, bias
-    )  # centring rounds
+    charge = _UNDERFLOW + gamma(2) * radius  # centring rounds
+    return Rows(X, rho, constant, radius, math.hypot(1, radius / constant), charge, unit, bias)
 
 
 def simplified(rows: Rows, into: Any, basis: Floats) -> Rows:
     """Row i merged into row into[i], the features replaced unless `basis` is empty, and ρ = 0 dropped."""
     X, rho, stretch, charge, n = rows.X, rows.rho, rows.stretch, rows.charge, len(rows.rho)
-    require(into.shape == (n,) and into.min() >= 0 and into.max() < n, "rows are merged into no row")
+    require(into.min() >= 0 and into.max() < n, "rows are merged into no row")
     if (into != np.arange(n)).any():
         summing = gamma(np.bincount(into)[into] - 1) * rows.reach
         charge += 1.01 * float(np.abs(rho) @ (lengths(X - X[into]) + summing))
         rho = np.bincount(into, rho, n).astype(float)
     X, rho = X[rho != 0], rho[rho != 0]
     if basis.size:
+        require(len(basis) <= basis.shape[1] == X.shape[1], "the basis does not fit the features")
         L = X @ basis.T
         misses = lengths(X - L @ basis) + gamma(len(basis) + 2) * lengths(np.abs(L) @ np.abs(basis))
         X, stretch, charge = L, stretch * (1 + skew(basis)), charge + 1.01 * float(np.abs(rho) @ misses)

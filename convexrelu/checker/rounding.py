@@ -13,12 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Record = dict[str, Any]
-"""One piece of a proof: named arrays."""
+Record = dict[str, Any]  # one piece of a proof: named arrays
 
 EPS = 2.0**-53
-TINY = 1e-300
-"""More than all the underflows of one computation can lose."""
+TINY = 1e-300  # more than all the underflows of one computation can lose
 
 
 class Failure(Exception):
@@ -28,6 +26,16 @@ class Failure(Exception):
 def require(condition: Any, failure: str) -> None:
     if not condition:
         raise Failure(failure)
+
+
+def read(record: Record, name: str, *shape: int | None, whole: bool = False) -> Any:
+    """A field as the model assumes it: finite float64 (int64 if `whole`), of this shape. None is any size."""
+    array = np.asarray(record[name])
+    fits = array.ndim == len(shape) and all(shape[k] in (None, size) for k, size in enumerate(array.shape))
+    require(fits, f"{name} has the shape {array.shape}, not {shape}")
+    require(array.dtype.kind == ("i" if whole else "f"), f"{name} has the type {array.dtype}")
+    require(np.isfinite(array).all(), f"{name} is not finite")
+    return array.astype(np.int64 if whole else float, casting="safe", copy=False)
 
 
 def gamma(n: Any) -> Any:
@@ -47,9 +55,8 @@ def lengths(rows: Floats) -> Floats:
 
 def skew(rows: Floats) -> float:
     """An upper bound on ‖VVᵀ − I‖, for the matrix V of these rows."""
-    count, length = rows.shape
-    error = gamma(length + 2) * (np.abs(rows) @ np.abs(rows).sum(axis=0))
-    return float((np.abs(rows @ rows.T - np.eye(count)).sum(axis=1) + error).max()) * (1 + gamma(count + 4))
+    error = gamma(sum(rows.shape) + 4) * (np.abs(rows) @ np.abs(rows).sum(axis=0) + 1)
+    return float((np.abs(rows @ rows.T - np.eye(len(rows))).sum(axis=1) + error).max())
 
 
 def two_sum(x: Any, y: Any) -> tuple[Any, Any]:
@@ -88,7 +95,8 @@ def semidefinite(A: Floats, error: float = 0.0) -> bool:
     """Whether ξᵀAξ ≥ error · ‖ξ‖² for all ξ, for A or for each matrix of a stack.
 
     LLᵀ is semidefinite whatever L holds. So it is enough that the symmetric part of A − (error + margin) I
-    is within the margin of some LLᵀ. The Frobenius norm bounds that, to within γ_{p+4} (‖L‖² + trace).
+    is within the margin of some LLᵀ. Half of it is for the computed Frobenius norm of their difference. The
+    rest is for rounding, of A's diagonal too: at most 2γ_{p+4} trace, since ‖L‖² is then under the trace.
     """
     p, A = A.shape[-1], (A + A.swapaxes(-1, -2)) / 2
     trace = np.abs(np.einsum("...ii->...i", A)).sum(axis=-1) + p * error
@@ -98,5 +106,4 @@ def semidefinite(A: Floats, error: float = 0.0) -> bool:
         L = np.linalg.cholesky(shifted)
     except np.linalg.LinAlgError:
         return False
-    misfit = np.sqrt(np.square(shifted - L @ L.swapaxes(-1, -2)).sum(axis=(-1, -2)))
-    return bool((1.25 * misfit + gamma(p + 4) * (np.square(L).sum(axis=(-1, -2)) + trace) < margin / 2).all())
+    return bool((np.linalg.norm(shifted - L @ L.swapaxes(-1, -2), axis=(-2, -1)) < margin / 2).all())

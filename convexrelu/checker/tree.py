@@ -15,9 +15,7 @@ sizes[k] of `indices` and `values` as its witness. The tree is proven when no no
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
-from .rounding import Floats, Record, require
+from .rounding import Floats, Record, read, require
 
 CLOSED, LEAVES, LEAF, DEFERRED = -1, -2, -3, -4
 MOST_OPEN = 1_000_000
@@ -48,14 +46,14 @@ def check_tree(rule: Rule, records: Iterator[Record]) -> None:
     while waiting:
         record = next(records, {})
         require("moves" in record, f"the proof of a tree ends with {len(waiting)} of its nodes open")
-        indices, values = record["indices"].astype(np.int64), record["values"].astype(float)
-        require(np.isfinite(values).all(), "a witness is not finite")
-        starts, sizes, end = iter(record["starts"].tolist()), iter(record["sizes"].tolist()), 0
-        stack: list[Any] = []
-        witnesses = []
-        for move in record["moves"].tolist():
+        moves, starts, sizes = (read(record, name, None, whole=True) for name in ("moves", "starts", "sizes"))
+        require((sizes >= 0).all() and (moves >= DEFERRED).all(), "a record has a move or size out of range")
+        total, starts, sizes, end = sum(sizes.tolist()), iter(starts.tolist()), iter(sizes.tolist()), 0
+        indices, values = read(record, "indices", total, whole=True), read(record, "values", total)
+        stack, witnesses = list[Any](), []
+        for move in moves.tolist():
             if move != LEAF and not stack:
-                start = next(starts)
+                start = next(starts, -1)
                 require(start in waiting, f"a record takes up node {start}, which is not open")
                 stack.append(waiting.pop(start))
             node = None if move == LEAF else stack.pop()
