@@ -15,6 +15,7 @@ from convexrelu import Problem
 from convexrelu.checker.polar import direct_bound, proven_polar
 from convexrelu.checker.rounding import Failure
 from convexrelu.kernels.budget import Budget
+from convexrelu.search.boxes.path import CENTRE
 from convexrelu.search.choice import make_search
 from convexrelu.search.presolve import presolve
 from convexrelu.search.subsets import rows_of
@@ -124,6 +125,25 @@ def audit(seed):
                 counts["checker", "false"] += 1
         counts[search, "problems"] += 1
     return counts
+
+
+def closes_a_box(seed, factor):
+    """Whether the box search closes a box at `factor` times the best score at its ends.
+
+    Near a peak the boxes shrink until float32 errs by too little to matter. This box is on a slope, so its
+    bound is tight at one end while its terms are still large. Without `EPS32`, factors below 1 close it.
+    """
+    rng = np.random.default_rng(seed)
+    X, dual = rng.normal(size=(4, 1)), rng.random(4)
+    presolved = presolve(rows_of(Problem(X, dual, 1.0), dual), 0.0)
+    search, rows = make_search("boxes", presolved, 1.0), presolved.rows
+    node, half = search.roots[:1].copy(), 2.0 ** -rng.integers(8, 13)
+    node[0, CENTRE:] = 1, (middle := rng.integers(-7, 8) / 8), 0, half
+    basis = search.header["axes"] * search.header["scales"][:, None]
+    ends = np.array([[1, middle - half], [1, middle + half]]) @ basis
+    ends = np.vstack((ends, -ends)) / np.tile(np.linalg.norm(ends, axis=1), 2)[:, None]
+    outcome = search.run(node, factor * (np.maximum(ends @ rows.Z.T, 0) @ rows.rho).max(), 10**6)
+    return not outcome.failed and not len(outcome.left)
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def lower_bound(instance: Instance, free: FreeTerms, dual: Floats, polar: float,
             s = max(min(1 - gamma(32), settings.lam / polar - TINY), 0.0)
         if settings.lam is not None and settings.intercept == "decayed":
             sums = np.abs([exact_sum(column) for column in U.T]) + 1.01 * distance.sum(axis=0)
-            cost = float(np.square((s * sums + TINY) / math.sqrt(settings.lam)).sum()) / 2
+            cost = float(np.square(s * sums / math.sqrt(settings.lam)).sum()) / 2
         if settings.max_norm is not None:
             gain = np.vdot(U, free.targets) - settings.max_norm * polar
             s = float(np.maximum(2 * gain / np.vdot(U, U / _usable(instance.weights)) / U.shape[1], 0.0))

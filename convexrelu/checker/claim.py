@@ -56,8 +56,8 @@ def _read_instance(claim: Record) -> Instance:
 
 def _check(claim: Record, stream: Iterator[Record]) -> str:
     instance = _read_instance(claim)
-    (n, d), c, m = instance.X.shape, instance.Y.shape[1], len(claim["bias"])
-    shapes = {"hidden": (m, d), "bias": (m,), "output": (m, c), "intercept": (c,), "linear": (d, c)}
+    (n, d), c, m = instance.X.shape, instance.Y.shape[1], np.size(claim["bias"])
+    shapes = {"bias": (m,), "hidden": (m, d), "output": (m, c), "intercept": (c,), "linear": (d, c)}
     network = Layers(**{name: read(claim, name, *shape) for name, shape in shapes.items()})
     dual, row_dual = read(claim, "dual", len(instance.starts), c), read(claim, "row_dual", n, c)
     require(not instance.settings.misfit(network), f"{instance.settings.misfit(network)}")

@@ -94,12 +94,13 @@ def projection_distance(F: Floats, U: Floats, doubt: Floats, V: Floats) -> Float
     """How far the projection moves each entry of any vector within `doubt` of U; infinite if unknown.
 
     F's columns are first scaled by powers of two. Each entry of FᵀVF is then within γ_{n+4} of the
-    geometric mean of its two diagonal entries, so the matrix is within γ_{n+4} trace of exact.
+    geometric mean of its two diagonal entries, so the matrix is within γ_{n+4} trace of exact. Underflow is
+    far below that.
     """
     F = np.ldexp(F, -np.frexp(np.sqrt(V @ F**2))[1])
     gram = (F.T * V) @ F
     least = 0.9 * np.linalg.eigvalsh(gram)[0] if np.isfinite(gram).all() else 0.0
-    error = gamma(len(F) + 6) * np.trace(gram) + TINY * (1 + np.abs(F).max())
+    error = gamma(len(F) + 6) * np.trace(gram)
     if not (least > 0 and (V >= 0).all() and semidefinite(gram, least + error)):
         return np.full(U.shape, np.inf)
     sums = np.abs([[exact_sum(column * u) for u in U.T] for column in F.T])

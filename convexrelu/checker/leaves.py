@@ -52,7 +52,7 @@ class Leaves:
         require(len(cut) <= MOST_CUT, "a box cuts too many samples to be closed by leaves")
         sizes = np.append(np.abs(self.rho), 1.0)[positive][cut]  # any positive factors keep the signs
         apart, errors = (Y[cut] / sizes[:, None])[:, None] - Y[cut] / sizes[:, None], errors[cut] / sizes
-        exceeds = (apart @ centre > np.abs(apart) @ half + 1.5 * (errors[:, None] + errors)).tolist()
+        exceeds = (apart @ centre > np.abs(apart) @ half + errors[:, None] + errors).tolist()
         ways, bits = [_as_bits((value > 0) & ~is_cut)], [1 << i for i in cut.tolist()]
         for j, bit in enumerate(bits):
             above = sum(bits[i] for i in range(j) if exceeds[i][j])

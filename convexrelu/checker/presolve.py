@@ -68,7 +68,7 @@ def scaled_rows(X: Floats, rho: Floats, centre: Floats, settings: Settings) -> R
     unit = math.ldexp(1, row_power + dual_power)
     if not settings.free_biases:
         return Rows(X, rho, constant, None, 1.0, _UNDERFLOW, unit, bias)
-    charge = _UNDERFLOW + gamma(2) * radius  # centring rounds
+    charge = gamma(2) * radius  # centring rounds, and by far more than underflow can lose
     return Rows(X, rho, constant, radius, math.hypot(1, radius / constant), charge, unit, bias)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from rational import exact, generators, log, solve
 
-from convexrelu.checker.bound import largest_activation, lower_bound
+from convexrelu.checker.bound import _dual_value, largest_activation, lower_bound
 from convexrelu.checker.free_terms import free_terms, projection_distance
 from convexrelu.checker.instance import Instance, Settings
 
@@ -81,6 +81,47 @@ def test_a_classifiers_bound_is_true_for_a_dual_vector_that_breaks_its_equalitie
         assert (0 if error else optimum * (1 - 1e-7)) <= bound <= optimum
 
 
+@pytest.mark.parametrize(
+    ("x", "y", "u"), [(2.0**-830, 1e-100, 1.0), (3.0, 1e-315, 2.0**300), (1.0, 1.0, 0.0)]
+)
+def test_a_bound_holds_at_any_scale_of_the_rows(x, y, u):
+    """One row, and no bias: a network is a number f of path norm |f/x|."""
+    for rng in generators(20):
+        Y, U = np.array([[y * rng.uniform(1, 2)]]), np.array([[u]])
+        target, norm = exact(Y[0, 0]), Y[0, 0] * 0.9 / x
+        optima = {
+            None: (target - exact(1e-8 * Y[0, 0])) / exact(x),
+            norm: (target - exact(norm) * exact(x)) ** 2,
+        }
+        for max_norm, optimum in optima.items():
+            instance = Instance(np.array([[x]]), Y, np.ones(1), Settings(max_norm=max_norm, bias=False))
+            assert lower_bound(instance, free_terms(instance), U, u * x, U) <= optimum
+
+
+def test_a_dual_vector_may_be_zero_or_at_the_edge_of_its_domain():
+    assert bound_at_origin([1], [1], [0], lam=1.0) == 0
+    assert 1 - 1e-13 < bound_at_origin([1], [1], [1], lam=2.0, loss="hinge") <= 1
+
+
+def test_the_factor_on_the_dual_vector_may_underflow():
+    for rng in generators(20):
+        lam = 1e-170 * rng.uniform(1, 2)
+        assert bound_at_origin([1e50], [1], [1e150], lam=lam) <= exact(lam) * exact(1e50)
+
+
+@pytest.mark.parametrize(("loss", "y", "t"), [("logistic", 1, 1 - 1e-12), ("squared", 1e50, 1e-320)])
+def test_the_dual_value_allows_for_the_rounding_of_its_argument(loss, y, t):
+    for rng in generators(20):
+        weights, s = rng.random(2), rng.uniform(0.5, 1)
+        instance = Instance(np.zeros((2, 1)), np.full((2, 1), float(y)), weights, Settings(1.0, loss=loss))
+        U, shares = instance.weights[:, None] * t / s, exact(weights) / exact(weights).sum()
+        T = exact(s) * exact(U[:, 0]) / shares
+        terms = (
+            T * exact(y) - T**2 / 4 if loss == "squared" else [-q * log(q) - (1 - q) * log(1 - q) for q in T]
+        )
+        assert _dual_value(instance, free_terms(instance), U, 0 * U, s) <= shares @ terms
+
+
 def test_the_rows_shares_must_add_up_to_the_dual_vector():
     assert bound_at_origin([1, 1], [1, 1], [1, 1], dual=0.0, lam=0.1) <= 0.1
     for rng in generators(10):  # here they do, but only as rounded
@@ -112,10 +153,18 @@ def test_the_projection_moves_no_further_than_its_distance(scale, spread):
         assert (abs(moves) <= exact(projection_distance(F, U, doubt, V))).all()
 
 
+@pytest.mark.parametrize(("weight", "u"), [(1, 1), (1e200, 1e-230)])
+def test_an_imbalance_that_rounds_away_still_moves_the_vector(weight, u):
+    F, U = np.array([[1.0], [0.1]]), np.array([[-0.1 * (0.7 * u)], [0.7 * u]])
+    move = (exact(F).T @ exact(U)) / (exact(F).T @ exact(F))
+    assert 0 < abs(move[0, 0]) <= projection_distance(F, U, 0 * U, np.full(2, weight, float))[0, 0]
+
+
 def test_dependent_columns_or_negative_weights_give_no_projection():
-    for rng in generators(30):
-        x, U = rng.integers(1, 99, size=4000).astype(float), np.ones((4000, 1))
-        assert np.isinf(projection_distance(np.c_[x, 3 * x], U, 0 * U, rng.random(4000))).all()
+    U = np.ones((200_000, 1))
+    for rng in generators(12):  # equal terms round alike, so their errors add up
+        F, V = U * rng.uniform(1, 2, size=2), np.full(len(U), rng.random())
+        assert np.isinf(projection_distance(F, U, 0 * U, V)).all()
     assert np.isinf(projection_distance(U[:2], U[:2], 0 * U[:2], np.array([2.0, -1.0]))).all()
 
 

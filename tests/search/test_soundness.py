@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from oracles import exact_polar_squared, reference_optimum
 from samples import TERMS, labelled, noisy
-from soundness import SEARCHES, audit, checked_polar, search_records
+from soundness import SEARCHES, audit, checked_polar, closes_a_box, search_records
 
 import convexrelu as cr
 from convexrelu.core.duals import feasible, lower_bound
@@ -72,6 +72,30 @@ def test_a_nan_fails_the_proof(search, field):
         while not sweep.over and sweep.work < 1e8:
             sweep.wave(1e8, Budget(1e8))
         assert not sweep.done
+
+
+def test_float32_cannot_close_a_box_that_holds_a_violator():
+    assert not [seed for seed in range(200) if closes_a_box(seed, 1 - 1e-13)]
+    assert all(closes_a_box(seed, 1 + 1e-6) for seed in range(20))
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_sweeps_threshold_cannot_fall(search):
+    """Its nodes were closed at the old threshold, so they would seem to prove a lower one."""
+    X, dual = noisy(0, 12, 2)
+    problem = cr.Problem(X, dual, 1.0)
+    presolved = presolve(rows_of(problem, dual), 0.0)
+    threshold = presolved.threshold(1.1 * math.sqrt(exact_polar_squared(problem.distinct.X, dual)))
+    sweep = Sweep(make_search(search, presolved, threshold), threshold)
+    while not sweep.over:
+        sweep.wave(1e8, Budget(1e8))
+    for lower in (threshold / 2, math.nextafter(threshold, 0), -1.0, math.nan):
+        sweep.raise_threshold(lower)
+        assert sweep.done and sweep.threshold == threshold
+    with pytest.raises(AttributeError):
+        sweep.threshold = threshold / 2
+    sweep.raise_threshold(2 * threshold)
+    assert sweep.done and sweep.threshold == 2 * threshold
 
 
 @pytest.mark.parametrize("terms", TERMS, ids=str)
