@@ -14,21 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .instance import Instance, outputs
+from .instance import Instance, Layers, outputs
 from .rounding import TINY, Floats, exact_sum, gamma, lengths, semidefinite
 
 _NEARLY_DEPENDENT = 1e-5
 _LARGEST_EXACT_CHECK = 60
-
-
-class Layers(NamedTuple):
-    """A network's weights."""
-
-    hidden: Floats
-    bias: Floats
-    output: Floats
-    intercept: Floats
-    linear: Floats
 
 
 class FreeTerms(NamedTuple):
@@ -66,21 +56,16 @@ def _independent_columns(X: Floats) -> tuple[list[int], list[int]]:
     centred -= centred.mean(axis=0)
     centred /= np.abs(centred).max(axis=0)
     R: Any = np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r")
-    left, chosen = R.copy(), list[int]()
-    while (
-        len(chosen) < len(X) - 1
-        and (sizes := np.linalg.norm(left, axis=0)).max(initial=0) > _NEARLY_DEPENDENT
-    ):
+    left, chosen, most = R.copy(), list[int](), len(X) - 1
+    while len(chosen) < most and (sizes := np.linalg.norm(left, axis=0)).max(initial=0) > _NEARLY_DEPENDENT:
         chosen.append(int(sizes.argmax()))
         unit = left[:, chosen[-1]] / sizes.max()
         left -= np.outer(unit, unit @ left)
     kept = varying[chosen]
-    dropped = np.setdiff1d(np.arange(len(varying)), chosen) if len(chosen) < len(X) - 1 else np.arange(0)
+    dropped = np.setdiff1d(np.arange(len(varying)), chosen) if len(chosen) < most else np.arange(0)
     for column, mix in zip(varying[dropped], np.linalg.lstsq(R[:, chosen], R[:, dropped])[0].T, strict=True):
         used = [*kept[np.abs(mix) > 1e-10].tolist(), int(column)]
-        if len(used) > _LARGEST_EXACT_CHECK or _rank(np.column_stack((np.ones(len(X)), X[:, used]))) > len(
-            used
-        ):
+        if len(used) > _LARGEST_EXACT_CHECK or _rank(np.c_[np.ones(len(X)), X[:, used]]) > len(used):
             return sorted(kept.tolist()), sorted(used)
     return sorted(kept.tolist()), []
 
@@ -109,12 +94,13 @@ def projection_distance(F: Floats, U: Floats, doubt: Floats, V: Floats) -> Float
     """How far the projection moves each entry of any vector within `doubt` of U; infinite if unknown.
 
     F's columns are first scaled by powers of two. Each entry of FᵀVF is then within γ_{n+4} of the
-    geometric mean of its two diagonal entries, so the matrix is within γ_{n+4} trace of exact.
+    geometric mean of its two diagonal entries, so the matrix is within γ_{n+4} trace of exact. Underflow is
+    far below that.
     """
     F = np.ldexp(F, -np.frexp(np.sqrt(V @ F**2))[1])
     gram = (F.T * V) @ F
     least = 0.9 * np.linalg.eigvalsh(gram)[0] if np.isfinite(gram).all() else 0.0
-    error = gamma(len(F) + 6) * np.trace(gram) + TINY * (1 + np.abs(F).max())
+    error = gamma(len(F) + 6) * np.trace(gram)
     if not (least > 0 and (V >= 0).all() and semidefinite(gram, least + error)):
         return np.full(U.shape, np.inf)
     sums = np.abs([[exact_sum(column * u) for u in U.T] for column in F.T])
