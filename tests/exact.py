@@ -153,6 +153,8 @@ class ExactProblem:
         # Any multiple of T up to this one gives a bound, and the bound is concave in it.
         low, high = 0, min(self.lam / polar if polar else 1, 1 - _MARGIN)
         best = self._dual_value(high * T)
+        while best < 0 < enough and high > 1e-100 and (best := self._dual_value(high / 2 * T)) < 0:
+            high /= 2
         for _ in range(60):
             if best >= enough:
                 break
