@@ -14,10 +14,11 @@ from .estimators.selection import cross_validate as cross_validate
 from .fitting.result import ContradictionError as ContradictionError
 from .fitting.result import Fit as Fit
 from .fitting.result import UncertifiedWarning as UncertifiedWarning
+from .models.columns import Column as Column
 from .models.files import load as load
 from .models.files import save as save
-from .models.model import Column as Column
 from .models.model import Model as Model
+from .models.model import ModelSet as ModelSet
 from .models.scaling import OutlierWarning as OutlierWarning
 from .models.scaling import Scaling as Scaling
 from .models.verification import Verification as Verification
@@ -42,3 +43,4 @@ from .theory.complexity import LocalComplexity as LocalComplexity
 from .theory.complexity import local_complexity as local_complexity
 from .training.certification import Judgement as Judgement
 from .training.certification import certify as certify
+from .estimators.summary import summary as summary
