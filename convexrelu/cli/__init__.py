@@ -16,6 +16,7 @@ _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand, and return its exit status."""
     args = build_parser().parse_args(argv)
+    args.words = list(sys.argv[1:] if argv is None else argv)
     if argv is None:  # the process is ours: spare it from scanning numba and pandas for garbage, also at exit
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)

@@ -18,10 +18,11 @@ Rows = Sequence[tuple[str, str]]
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ROWS = re.compile(r"\brows? (\d+)(?: and (\d+))?(?: of X|, counting from 0)?")
-_SWITCHES = {"prove=False": "--no-prove", "scale=False": "--no-scale"}
+_SWITCHES = {"prove=False": "--no-prove", "scale=False": "--no-scale", "bias=False": "--no-bias"}
 _KEYWORD = re.compile(
-    r"(?<![\w'-])(?:(?:effort|free_biases|intercept|lam|loss|method|proof|prove|quick|scale|skip|solver|tol)="
-    r"|(?:max_norm|n_jobs|n_patterns|time_limit)\b=?)(?:'\w+'|[\w+-]+(?:\.[\w+-]+)?)?"
+    r"(?<![\w'-])(?:bias=(?=False)"
+    r"|(?:effort|free_biases|intercept|lam|loss|method|proof|prove|quick|scale|skip|solver|tol)="
+    r"|(?:column_scales|max_inputs|max_norm|n_jobs|n_patterns|time_limit)\b=?)(?:'\w+'|[\w+-]+(?:\.[\w+-]+)?)?"
 )
 
 

@@ -14,12 +14,12 @@ from ..core.losses import LOSSES
 from ..core.network import Network
 from ..fitting.options import Options
 from ..models.files import load
-from ..models.model import Model
+from ..models.model import Model, ModelSet
 from .console import ProgressLines
 from .tables.dataset import Dataset, read_dataset
 
 TORCH_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin")
-MODEL_OPTIONS = ("loss", "intercept", "skip", "free_biases")
+MODEL_OPTIONS = ("loss", "intercept", "skip", "free_biases", "bias", "max_inputs")
 _ARRAYS = ("hidden", "bias", "output", "intercept", "linear")
 
 
@@ -50,12 +50,12 @@ def _about(subject: str) -> Iterator[None]:
         raise ValueError(f"{subject}: {error}") from error
 
 
-def read_data(args: Namespace, model: Model | None = None, *, with_target: bool = True) -> Dataset:
+def read_data(args: Namespace, model: Model | ModelSet | None = None, *, with_target: bool = True) -> Dataset:
     """The table, as `model` reads it or else as a new fit does."""
     with _about(table_name(args)):
-        data = read_dataset(args, model, classify=model is None and classifies(args), with_target=with_target)
+        data = read_dataset(args, model, with_target=with_target)
     if model and with_target and data.sample_weight is None:
-        return data._replace(sample_weight=model.sample_weight)
+        return data._replace(sample_weight=model.models[0].sample_weight)
     return data
 
 
@@ -67,7 +67,9 @@ def read_network(path: str) -> Model | Network:
 
         return Network.from_torch(load_state_dict(path))
     if suffix != ".npz":
-        return load(path)
+        if isinstance(model := load(path), ModelSet):
+            raise ValueError(f"{path} holds {len(model.models)} networks, and certify judges one; use verify")
+        return model
     with _about(path), open(path, "rb") as file:
         if not zipfile.is_zipfile(file):
             raise ValueError("it is cut off, or was not written by numpy.savez")

@@ -10,6 +10,7 @@ from .console import printable
 
 _TABLE = "a CSV, text, Excel, Parquet, Feather or Stata table; - reads standard input"
 _LAM = "the weight decay: the objective is mean loss + (LAM/2) * sum of squared weights"
+_LOSSES = ("squared", "logistic", "softmax", "hinge", "squared_hinge")  # importing them would load NumPy
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,6 +48,7 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="MODEL", help="save the model and its proof, as JSON")
     add("--plot", metavar="PNG", help="draw the fit (.png, .pdf or .svg)")
     _add_json(parser)
+    add_cross_validation(parser)
     _add_training_columns(parser)
     _add_model(parser, scales=True)
     add = _add_solving(parser).add_argument
@@ -57,11 +59,29 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     _add_format(parser)
 
 
+def add_cross_validation(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("choosing lam by cross-validation").add_argument
+    add("--folds", type=_count, metavar="K", help="how many (default: 5)")
+    add("--groups", metavar="COLUMN", help="rows with the same value here are held out together")
+    add(
+        "--one-standard-error",
+        action="store_true",
+        default=None,
+        help="the largest lam whose error is within one standard error of the least",
+    )
+
+
 def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file written by fit --out")
     parser.add_argument("table", metavar="TABLE", help=_TABLE)
     add = parser.add_argument_group("columns").add_argument
     add("--features", action="append", metavar="A,B", help="the model's columns, in its order, if renamed")
+    add(
+        "--keep",
+        action="append",
+        metavar="A,B",
+        help="copy these columns, such as identifiers, to the output",
+    )
     add("--drop-incomplete", action="store_true", help="leave unusable rows' predictions empty")
     _add_format(parser)
 
@@ -120,7 +140,12 @@ def _add_json(parser: argparse.ArgumentParser) -> None:
 def _add_columns(parser: argparse.ArgumentParser, default: str | None = None) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("columns, by name or number")
     add = group.add_argument
-    add("--target", metavar="COLUMN", help=f"what to predict (default: {default or 'the last column'})")
+    add(
+        "--target",
+        action="append",
+        metavar="A,B",
+        help=f"what to predict (default: {default or 'the last column'})",
+    )
     add("--features", action="append", metavar="A,B", help=f"from what (default: {default or 'the others'})")
     add("--weights", metavar="COLUMN", help="a weight for each row")
     add("--drop-incomplete", action="store_true", help="leave out rows with a missing or unreadable cell")
@@ -135,12 +160,21 @@ def _add_training_columns(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_model(parser: argparse.ArgumentParser, *, scales: bool) -> None:
-    add = parser.add_argument_group("the model").add_argument
-    add("--loss", choices=("squared", "logistic"), help="logistic fits two classes (default: squared)")
+    group = parser.add_argument_group("the model")
+    add = group.add_argument
+    add(
+        "--loss",
+        choices=_LOSSES,
+        help="squared (the default) fits numbers, softmax classes, and the rest two",
+    )
     add("--intercept", choices=("free", "decayed"), help="an output bias (default: none)")
     add("--skip", action="store_true", default=None, help="a free linear term")
     add("--free-biases", action="store_true", default=None, help="leave the hidden biases unpenalised")
+    add("--no-bias", dest="bias", action="store_false", default=None, help="no hidden biases")
+    add("--max-inputs", type=_count, metavar="K", help="each neuron uses at most K features (default: all)")
     if scales:
+        add = group.add_mutually_exclusive_group().add_argument
+        add("--column-scales", type=_numbers, metavar="S,T", help="a factor for each standardised feature")
         add("--no-scale", dest="scale", action="store_false", help="use the numbers as they are")
 
 
@@ -162,7 +196,7 @@ def _add_jobs(group: argparse._ArgumentGroup) -> None:
 
 
 def _add_format(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(target=None, weights=None, categorical=None)  # not every command offers these
+    parser.set_defaults(target=None, weights=None, categorical=None, groups=None, keep=None)
     group = parser.add_argument_group("reading the table, when it cannot be worked out")
     add = group.add_argument
     add("--separator", type=_separator, metavar="CHAR", help="one character, or tab or space")
@@ -198,6 +232,13 @@ def _words(text: str) -> list[str]:
 
 def _counts(text: str) -> list[int]:
     return [_count(word) for word in _words(text)]
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in _words(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be numbers such as 1,0.25,0, not {text!r}") from None
 
 
 def _spans(text: str) -> list[range]:

@@ -19,15 +19,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def data_rows(name: str, data: Dataset, scaling: Scaling | None, *, from_file: bool = False) -> Rows:
-    """Nothing checks how a scaling `from_file` was made, so nothing is claimed about that."""
+def data_rows(name: str, data: Dataset) -> Rows:
     n, d = data.X.shape
     names = [column.name for column in data.columns]
-    classes = "" if data.classes is None else f" ({data.classes[1]!r} against {data.classes[0]!r})"
+    target = ", ".join(data.target) if isinstance(data.target, tuple) else str(data.target)
+    if classes := data.classes:
+        target += f" ({quoted(classes) if classes[2:] else f'{classes[1]!r} against {classes[0]!r}'})"
     return [
         ("table", f"{name}: {counted(n, 'row')}, {counted(d, 'feature')}"),
         *(("", note) for note in data.notes),
-        ("target", f"{data.target}{classes}"),
+        ("target", target),
         ("features", listed(names, _MOST_NAMES)),
         *(
             (
@@ -38,7 +39,6 @@ def data_rows(name: str, data: Dataset, scaling: Scaling | None, *, from_file: b
             if (levels := column.levels)
         ),
         ("weights", _describe_weights(data)),
-        *_scaling_rows(data, scaling, from_file),
     ]
 
 
@@ -59,13 +59,17 @@ def _describe_weights(data: Dataset) -> str:
     )
 
 
-def _scaling_rows(data: Dataset, scaling: Scaling | None, from_file: bool) -> Rows:
+def scaling_rows(
+    data: Dataset, scaling: Scaling | None, *, from_file: bool = False, bias: bool = True
+) -> Rows:
+    """Nothing checks how a scaling `from_file` was made, so nothing is claimed about that."""
     if scaling is None:
         return [("scaling", "none: the numbers are used as they are")]
-    how = "scaled as the model file says" if from_file else "standardised and shrunk into the unit ball"
-    target = (
-        "" if data.classes else f"; target = {scaling.target_center:.6g} + {scaling.target_scale:.6g} * f"
-    )
+    how = "standardised" if bias else "scaled without centring,"
+    how = "scaled as the model file says" if from_file else f"{how} and shrunk into the unit ball"
+    pairs = zip(np.ravel(scaling.target_center), np.ravel(scaling.target_scale), strict=True)
+    maps = [f"{center:.6g} + {scale:.6g} * f" for center, scale in pairs]
+    target = "" if data.classes else f"; target{'s' * (len(maps) > 1)} = {listed(maps, _MOST_NAMES)}"
     names = [name for column in data.columns for name in column.feature_names]
     ignored = [names[k] for k in np.flatnonzero(scaling.factor == 0)]
     return [
@@ -100,8 +104,12 @@ def truncation_rows(truncation: float | None) -> Rows:
 
 
 def proof_rows(fit: Fit) -> Rows:
+    settings = fit.problem.settings
+    kind, among = (
+        ("networks", "") if settings.bias and not settings.max_inputs else ("such networks", " among them")
+    )
     verdict = (
-        f"yes: the global optimum, to within {fit.tol:g}"
+        f"yes: the global optimum{among}, to within {fit.tol:g}"
         if fit.certified
         else f"no: the gap is above {fit.tol:g}"
     )
@@ -111,7 +119,7 @@ def proof_rows(fit: Fit) -> Rows:
             f"{counted(fit.network.width, 'neuron')}, path norm {fit.problem.path_norm(fit.network):.6g}",
         ),
         ("objective", f"{fit.objective:.9g}"),
-        ("lower bound", f"{fit.lower_bound:.9g} (proven, for networks of every width)"),
+        ("lower bound", f"{fit.lower_bound:.9g} (proven, for {kind} of every width)"),
         ("gap", f"{fit.gap:.2g}"),
         ("certified", verdict),
         ("status", fit.status.value),

@@ -37,7 +37,10 @@ class Column:
                 with contextlib.suppress(TypeError, ValueError):  # as_matrix names the cell
                     cells = np.asarray(cells).astype(float)
             return as_matrix(cells, f"column {self.name!r}")
-        positions = match_levels(cells, self.levels)
+        if hasattr(cells, "cat"):  # each category is matched once; a missing cell has the code −1
+            positions = np.append(match_levels(cells.cat.categories, self.levels), -1)[cells.cat.codes]
+        else:
+            positions = match_levels(cells, self.levels)
         for row in np.flatnonzero(positions < 0):
             word = str(list(cells)[row])
             advice = "; fill a missing cell, or keep a level such as 'NA' by pandas' keep_default_na=False"

@@ -134,6 +134,7 @@ def parse(document: dict[str, Any]) -> Model:
         certificate=Certificate(**certificate),
         scaling=None if scaling is None else Scaling(**scaling),
         columns=None if columns is None else tuple(Column(**column) for column in columns),
+        ranges=document.get("ranges"),
         **{
             key: document[key]
             for key in ("tol", "certified", "fingerprint", "target", "classes", "truncation", "sample_weight")

@@ -44,6 +44,8 @@ class Model:
         B, in the user's units: predictions are clipped to [−B, B].
     fingerprint
         Identifies the scaled data of the fit.
+    ranges
+        Two rows: the least and the greatest training value of each scaled feature. None in version 1 files.
     """
 
     network: Network
@@ -62,6 +64,7 @@ class Model:
     classes: tuple[Label, ...] | None = None
     truncation: float | None = None
     sample_weight: Floats | None = None
+    ranges: Floats | None = None
 
     def __post_init__(self) -> None:
         check_choice(self.certified, "certified", (False, True))
@@ -87,6 +90,8 @@ class Model:
         if self.sample_weight is not None:
             weights = as_floats(self.sample_weight, "sample_weight")
             self.__dict__["sample_weight"] = as_weights(weights, weights.size)
+        if self.ranges is not None:
+            self.__dict__["ranges"] = as_floats(self.ranges, "ranges").reshape(2, d)
 
     @classmethod
     def from_fit(
@@ -122,6 +127,7 @@ class Model:
             classes=None if classes is None else tuple(classes),
             truncation=truncation,
             sample_weight=fit.problem.sample_weight,
+            ranges=np.array([fit.problem.instance.X.min(axis=0), fit.problem.instance.X.max(axis=0)]),
         )
 
     def __repr__(self) -> str:
@@ -156,6 +162,15 @@ class Model:
         if self.columns is None or not hasattr(X, "columns"):
             return as_matrix(X, keep=False)
         return encode(self.columns, X)
+
+    def far_outside(self, X: Any) -> np.ndarray:
+        """For each row and feature: whether it lies outside the training range by over half of that range."""
+        rows = self.features(X)
+        if self.ranges is None:
+            return np.zeros(rows.shape, dtype=bool)
+        low, high = self.ranges
+        scaled = rows if self.scaling is None else self.scaling.transform(rows)
+        return np.abs(scaled - (low + high) / 2) > high - low
 
     def predict(self, X: Any) -> Floats:
         """Predictions in the user's units, or a classifier's scores; several outputs have a column each."""

@@ -115,9 +115,10 @@ def verify(
         return Verification("unfinished", f"unfinished: {error}{more}")
     how = "searched again" if quick else "confirmed by the checker"
     scaled = "the data as given" if model.scaling is None else "the data scaled as the model says"
+    kind = "network" if model.settings.bias and not model.settings.max_inputs else "network of this kind and"
     return Verification(
         "proven",
-        f"proven: the network's objective is {model.objective:.9g}, and no network of any width is below "
+        f"proven: the network's objective is {model.objective:.9g}, and no {kind} of any width is below "
         f"{model.lower_bound:.9g} (gap {model.gap:.1e}, {'' if model.certified else 'not '}certified "
         f"at tol {model.tol:g}; {how}). The problem, on {scaled}: {describe(problem)}",
     )

@@ -21,7 +21,7 @@ def test_a_file_opens_whole_and_predicts_as_it_did(name, tmp_path):
     old, new = (json.loads(path.read_text()) for path in (DATA / f"{name}-v1.json", tmp_path / "m.json"))
     old["settings"] |= {"bias": True, "max_inputs": None}
     old["certificate"] |= {"axes": None, "fan": None}
-    assert old["version"] == 1 and new == old | {"version": 2, "checksum": new["checksum"]}
+    assert old["version"] == 1 and new == old | {"version": 2, "ranges": None, "checksum": new["checksum"]}
 
 
 @pytest.mark.parametrize("quick", [False, True])

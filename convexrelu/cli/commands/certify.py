@@ -10,7 +10,7 @@ from ...training.certification import certify
 from ..console import as_flags, print_json, print_report
 from ..inputs import MODEL_OPTIONS, fit_keywords, read_data, read_network, table_name
 from ..outputs import check_model_name, check_outputs, model_of, save_model
-from ..reports import data_fields, data_rows, problem_rows, proof_fields
+from ..reports import data_fields, data_rows, problem_rows, proof_fields, scaling_rows
 
 _FINDINGS = ("verdict", "objective", "balanced_objective", "imbalance", "lower_bound", "gap")
 
@@ -55,7 +55,8 @@ def run(args: Namespace) -> int:
         else:
             print_report(
                 [
-                    *data_rows(table_name(args), data, scaling, from_file=True),
+                    *data_rows(table_name(args), data),
+                    *scaling_rows(data, scaling, from_file=True),
                     *problem_rows(best.problem.settings),
                 ]
             )

@@ -2,13 +2,14 @@
 
 from argparse import Namespace
 
+from ...core.problem import Problem
+from ...estimators.folds import checked_scales, choose_scaling
 from ...models.files import write_atomically
-from ...models.scaling import Scaling
 from ...training.comparison import compare
 from ..console import citing_lines, print_json, print_report
-from ..inputs import fit_keywords, given, read_data, table_name
+from ..inputs import MODEL_OPTIONS, fit_keywords, given, read_data, table_name
 from ..outputs import check_outputs, save_figure
-from ..reports import data_fields, data_rows, problem_rows, proof_fields, proof_rows
+from ..reports import data_fields, data_rows, problem_rows, proof_fields, proof_rows, scaling_rows
 
 _OF_TRAINING = ("optimizers", "widths", "seeds", "steps", "batch_size", "holdout")
 _LEGEND = "Medians over the seeds. Excess is objective / optimum - 1; balanced, after rescaling each neuron."
@@ -21,7 +22,9 @@ def run(args: Namespace) -> int:
     X, y, scaling = data.X, data.y, None
     if args.scale:
         with citing_lines(data.lines):
-            scaling = Scaling.from_data(X, y, data.sample_weight, scale_target=data.classes is None)
+            problem = Problem(X, y, args.lam, sample_weight=data.sample_weight, **given(args, *MODEL_OPTIONS))
+            scales = checked_scales(args.column_scales, problem, scale=True)
+            scaling = choose_scaling(problem, scale=True, column_scales=scales)
         X, y = scaling.transform(X), scaling.transform_target(y)
     comparison = compare(X, y, args.lam, sample_weight=data.sample_weight, **keywords)
 
@@ -39,7 +42,11 @@ def run(args: Namespace) -> int:
                 ("held out", f"{len(y) - len(optimum.problem.y):,} rows; test_error is their mean loss")
             ]
             print_report(
-                [*data_rows(table_name(args), data, scaling), *(held_out if args.holdout else [])],
+                [
+                    *data_rows(table_name(args), data),
+                    *scaling_rows(data, scaling, bias=args.bias is None),
+                    *(held_out if args.holdout else []),
+                ],
                 [*problem_rows(optimum.problem.settings), *proof_rows(optimum)],
             )
             print(

@@ -1,40 +1,65 @@
 """``convexrelu predict``: CSV with one row for each row of the table."""
 
 import csv
+import functools
 import io
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from ...core.losses import LOSSES
 from ...models.files import load
-from ...models.model import Label
-from ..console import printable, say
+from ...models.model import Label, Model, ModelSet
+from ..console import listed, printable, quoted, say
 from ..inputs import read_data
+from ..tables.dataset import Dataset
 from ..tables.numbers import NUMBER
 
 
 def run(args: Namespace) -> int:
     model = load(args.model)
     data = read_data(args, model, with_target=False)
-    for note in data.notes:
+    for note in (*data.notes, *_extrapolation(model, data)):
         say(f"note: {note}")
-    columns: dict[str, np.ndarray]
-    if model.settings.classifies:
-        classes, chances = model.classes or (-1, 1), model.predict_proba(data.X)
-        labels = np.array([_as_cell(label) for label in classes], dtype=object)
-        columns = {"prediction": labels[chances.argmax(axis=1)]}
-        columns |= {printable(f"probability_{label}"): chances[:, k] for k, label in enumerate(classes)}
-    else:
-        columns = {"prediction": model.predict(data.X)}
-
-    cells = np.full((len(data.kept), len(columns)), "", dtype=object)
-    for k, values in enumerate(columns.values()):
-        cells[data.kept, k] = values  # as Python floats, which print the digits that read back exactly
+    columns = [[_as_cell(name), *map(_as_cell, cells)] for name, cells in data.copied]
+    for name, values in _predictions(model, data.X):
+        cells = np.full(len(data.kept), "", dtype=object)
+        cells[data.kept] = values  # as Python floats, which print the digits that read back exactly
+        columns.append([printable(name), *cells.tolist()])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # what tables are read as, whatever the locale
-    csv.writer(sys.stdout, lineterminator="\n").writerows([list(columns), *cells.tolist()])
+    csv.writer(sys.stdout, lineterminator="\n").writerows(zip(*columns, strict=True))
     return 0
+
+
+def _predictions(model: Model | ModelSet, X: np.ndarray) -> list[tuple[str, Any]]:
+    loss = LOSSES[model.models[0].settings.loss]
+    word = "probability" if loss.probabilistic else "score" if loss.classifies else "prediction"
+    values = (model.predict_proba(X) if loss.probabilistic else model.predict(X)).reshape(len(X), -1).T
+    names: Sequence[Label]
+    if not loss.classifies:
+        labels, names = [], model.targets or range(1, len(values) + 1)
+    else:
+        labels = [("prediction", list(map(_as_cell, model.predict_labels(X).tolist())))]
+        names = model.classes or (range(len(values)) if loss.couples_outputs else (-1, 1))
+    return [
+        *labels,
+        *zip([f"{word}_{name}" for name in names] if len(values) > 1 else [word], values, strict=True),
+    ]
+
+
+def _extrapolation(model: Model | ModelSet, data: Dataset) -> list[str]:
+    far = functools.reduce(np.logical_or, (part.far_outside(data.X) for part in model.models))
+    lines = np.compress(far.any(axis=1), data.lines).tolist()
+    names = [name for column in data.columns for name in column.feature_names]
+    note = (
+        f"line{'s' * (len(lines) > 1)} {listed(lines, 8)}: far outside the training range of "
+        f"{quoted(np.compress(far.any(axis=0), names).tolist())}, so the model extrapolates"
+    )
+    return [note] if lines else []
 
 
 def _as_cell(label: Label) -> str:

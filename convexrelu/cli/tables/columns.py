@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...models.columns import MAX_LEVELS
 from ...models.levels import as_level, loosely, match_levels
 from ..console import listed, quoted
 from .numbers import MISSING, NUMBER
 from .table import Table
 
-MAX_LEVELS = 20  # a text column with more is one-hot encoded only on request
 # Amounts, percentages, dates and times are ordered values, which one-hot encoding would misrepresent.
 _QUANTITY = re.compile(
     rf"-?[$€£¥<>(] ?{NUMBER.pattern}\)?|{NUMBER.pattern} ?[%$€£¥°]|\d+[-/.:]\d+[-/.:]\d.*|\d+:\d\d"
@@ -25,9 +25,12 @@ def levels_of(values: pd.Series) -> tuple[Any, ...] | None:
 
 
 def read_as(table: Table, column: int, levels: Sequence[Any] | None) -> pd.Series:
-    """As a model's `levels`, or as numbers."""
+    """As a model's `levels`, or as numbers. An estimator takes a column of booleans as 0 and 1."""
     if levels is None:
-        return table.numbers(column)
+        numbers = table.numbers(column)
+        if numbers.count():
+            return numbers
+        return pd.Series(match_levels(table.cells[column], (False, True)), name=column).replace(-1, np.nan)
     cells = table.numbers(column) if {*map(type, levels)} <= {int, float} else table.cells[column]
     return pd.Series(
         pd.Categorical.from_codes(match_levels(cells, levels), pd.Index(levels, object)), name=column

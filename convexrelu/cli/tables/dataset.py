@@ -2,13 +2,16 @@
 
 import re
 from argparse import Namespace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...core.validation import MAX_CELLS, MAX_FEATURES, Floats
-from ...models.model import Column, Label, Model
+from ...core.losses import LOSSES, Loss
+from ...core.validation import Floats
+from ...models.columns import MAX_LEVELS, Column, columns_of, encode
+from ...models.model import Label, Model, ModelSet
 from ..console import quoted
 from .columns import levels_of, read_as, read_feature, read_levels, usable_rows
 from .grid import read_grid
@@ -24,7 +27,7 @@ Columns = list[pd.Series]
 
 
 class Dataset(NamedTuple):
-    """A table's `kept` rows, in the user's units. For the two `classes`, y is −1 and 1."""
+    """A table's `kept` rows, in the user's units. A classifier's y is as its loss takes it."""
 
     X: Floats
     columns: tuple[Column, ...]
@@ -32,34 +35,39 @@ class Dataset(NamedTuple):
     lines: list[int]  # where the kept rows are in the file
     notes: tuple[str, ...]
     y: Floats = np.empty(0)
-    target: str | None = None
+    target: str | tuple[str, ...] | None = None
     classes: tuple[Label, ...] | None = None
     weights: str | None = None
     sample_weight: Floats | None = None
+    groups: np.ndarray | None = None
+    copied: tuple[tuple[str, np.ndarray], ...] = ()  # the text of the columns to keep, in every row
 
     @property
     def observed(self) -> np.ndarray:
         """y as the table had it."""
-        return self.y if self.classes is None else np.array(self.classes, dtype=object)[(self.y > 0) * 1]
+        return self.y if self.classes is None else np.array(self.classes, object)[self.y.clip(0).astype(int)]
 
 
-def read_dataset(options: Namespace, model: Model | None, *, classify: bool, with_target: bool) -> Dataset:
+def read_dataset(options: Namespace, model: Model | ModelSet | None, *, with_target: bool) -> Dataset:
     """The table as `model` reads it, with or without the target; or else as the data of a new fit."""
     grid = read_grid(options)
+    loss = LOSSES[model.models[0].settings.loss if model else options.loss or "squared"]
     try:
         table = Table(grid, options)
-        inputs, targets = _for_model(table, model, with_target) if model else _for_fit(table, classify)
-        return _assemble(table, inputs, targets, is_new=model is None)
+        inputs, targets = _for_model(table, model, with_target) if model else _for_fit(table, loss.classifies)
+        return _assemble(table, inputs, targets, loss, is_new=model is None)
     except ValueError as error:  # the table may be on another sheet
         raise ValueError("; ".join((str(error), *grid.notes))) from error
 
 
 def _for_fit(table: Table, classify: bool) -> tuple[Columns, Columns]:
     chosen, weights, excluded, forced = map(table.chosen, ("features", "weights", "exclude", "categorical"))
-    free = [k for k in table.names if k not in weights + excluded]
+    free = [k for k in table.names if k not in weights + excluded + table.chosen("groups")]
     target = table.chosen("target") or free[-1:]
     if twice := set(target) & set(chosen + weights):
         raise ValueError(f"{table.quote(twice)} cannot be both the target and a feature or the weights")
+    if classify and target[1:]:
+        raise ValueError(f"--loss {table.options.loss} takes one --target, not {table.quote(target)}")
     features = [k for k in chosen or free if k not in target + excluded]
     if not features:
         advice = "; if its columns were not told apart, give --separator" * bool(table.grid.separator)
@@ -71,12 +79,12 @@ def _for_fit(table: Table, classify: bool) -> tuple[Columns, Columns]:
     inputs = [
         read_levels(table, k, literally=True) if k in forced else read_feature(table, k) for k in features
     ]
-    outcome = _read_target(table, target[0], classify, target[0] in forced)
-    if not (classify or table.options.target) and _why_no_feature(table, outcome):
+    outcomes = [_read_target(table, k, classify, k in forced) for k in target]
+    if not (classify or table.options.target) and _why_no_feature(table, outcomes[0]):
         raise ValueError(f"the last column, {table.quote(target)}, identifies the rows; give --target")
-    _refuse_totals(table, [*inputs, outcome])
+    _refuse_totals(table, inputs + outcomes)
     if chosen:
-        return inputs, [outcome]
+        return inputs, outcomes
     if not (table.has_header or forced or features[0] or levels_of(inputs[0])) and len(inputs) > 1:
         offsets = inputs[0] - inputs[0].index
         if len(offsets) > 2 and set(offsets) in ({0}, {1}):
@@ -89,7 +97,7 @@ def _for_fit(table: Table, classify: bool) -> tuple[Columns, Columns]:
             f"left out column {table.names[k]!r}, which {why} (see --features)" for k, why in reasons.items()
         ]
         inputs = [values for values in inputs if values.name not in reasons]
-    return inputs, [outcome]
+    return inputs, outcomes
 
 
 def _why_no_feature(table: Table, values: pd.Series) -> str | None:
@@ -105,11 +113,9 @@ def _read_target(table: Table, column: int, classify: bool, literally: bool) -> 
         return numbers
     labels = read_levels(table, column, literally)
     if not classify and (levels := levels_of(labels)):
-        advice = (
-            "--loss logistic fits two classes, and " * (len(levels) == 2) + "--target names another column"
-        )
         raise ValueError(
-            f"the target {table.names[column]!r} is not numbers but {quoted(levels, 3)}; {advice}"
+            f"the target {table.names[column]!r} is not numbers but {quoted(levels, 3)}; --loss "
+            f"{'softmax' if levels[2:] else 'logistic'} fits classes, and --target names another column"
         )
     classes = [int(k) if k.is_integer() else k for k in np.unique(numbers.dropna()).tolist()]
     return read_as(table, column, classes) if numbers.count() == labels.count() else labels
@@ -131,21 +137,25 @@ def _refuse_totals(table: Table, columns: Columns) -> None:
         )
 
 
-def _for_model(table: Table, model: Model, with_target: bool) -> tuple[Columns, Columns]:
+def _for_model(table: Table, model: Model | ModelSet, with_target: bool) -> tuple[Columns, Columns]:
     """Columns are found by name, or by order when the model or the table has no names."""
-    wanted = model.columns or [Column(f"column {k + 1}") for k in range(model.network.n_features)]
+    first = model.models[0]
+    count = 1 if first.settings.classifies else len(model.models) * first.network.n_outputs  # of targets
+    wanted = model.columns or [Column(f"column {k + 1}") for k in range(first.network.n_features)]
     chosen, target, weights = map(table.chosen, ("features", "target", "weights"))
     features = chosen or [k for column in model.columns or () for k in table.find(column.name)]
     nameless = not table.has_header or all(re.fullmatch(r"column \d+", column.name) for column in wanted)
     if not chosen and len(features) < len(wanted) and nameless:
         features = [k for k in table.names if k not in target + weights]
+        if len(features) > len(wanted):
+            features = [k for k in features if k not in table.chosen("keep")]
         # One column too many is taken for the target, unless it could as well be an identifier.
         spare = (
             not model.columns
             and len(features) > len(wanted)
             and not any(map(_IDENTIFIER.fullmatch, table.names.values()))
         )
-        features = features[:-1] if not target and (with_target or spare) else features
+        features = features[:-count] if not target and (with_target or spare) else features
         table.notes.append(f"matched the model's columns by order: {table.quote(features)}")
     if len(features) != len(wanted):
         absent = [column.name for column in model.columns or () if not chosen and not table.find(column.name)]
@@ -155,16 +165,19 @@ def _for_model(table: Table, model: Model, with_target: bool) -> tuple[Columns, 
             "names the ones to use, in the model's order"
         )
     if with_target and not target:
-        target = table.find(model.target) if model.target and table.has_header else list(table.names)[-1:]
-        if not target or target[0] in features + weights:
+        target = [k for name in model.targets for k in table.find(name)]
+        target = target if model.targets and table.has_header else list(table.names)[-count:]
+        if len(target) != count or set(target) & set(features + weights):
             raise ValueError(
-                f"it has no column for the target {model.target or 'y'!r}; name it with --target"
+                f"it has no column for the target {quoted(model.targets or ['y'])}; name it with --target"
             )
+    if with_target and len(target) != count:
+        raise ValueError(f"the model has {count} target(s), but --target names {table.quote(target)}")
     inputs = [read_as(table, k, column.levels) for k, column in zip(features, wanted, strict=True)]
     return inputs, [read_as(table, k, model.classes) for k in target]
 
 
-def _assemble(table: Table, inputs: Columns, targets: Columns, is_new: bool) -> Dataset:
+def _assemble(table: Table, inputs: Columns, targets: Columns, loss: Loss, is_new: bool) -> Dataset:
     weights, forced = [table.numbers(k) for k in table.chosen("weights")], table.chosen("categorical")
     kept = usable_rows(
         table, inputs + targets + weights, {v.name for v in inputs if is_new and v.name not in forced}
@@ -175,28 +188,37 @@ def _assemble(table: Table, inputs: Columns, targets: Columns, is_new: bool) -> 
         values = values if kept.all() else values[kept]
         return values.cat.remove_unused_categories() if is_new and levels_of(values) else values
 
-    inputs = list(map(restrict, inputs))
-    columns = tuple(Column(table.names[values.name], levels_of(values)) for values in inputs)
-    width = sum(len(column.feature_names) for column in columns)
-    if width > MAX_FEATURES or width * kept.sum() > MAX_CELLS:
-        raise ValueError(
-            f"its columns give {width:,} features, past the limit of {MAX_FEATURES:,} features and "
-            f"{MAX_CELLS:,} cells; choose fewer with --features"
-        )
-    X = np.column_stack(
-        [pd.get_dummies(values, dtype=float) if levels_of(values) else values for values in inputs]
+    frame = pd.concat(map(restrict, inputs), axis=1)
+    by_position = columns_of(frame)
+    columns = tuple(
+        replace(column, name=table.names[k]) for column, k in zip(by_position, frame, strict=True)
     )
-    rows = np.isin(np.union1d(table.lines, table.gaps), table.lines[kept])
-    data = Dataset(X, columns, rows, table.lines[kept].tolist(), tuple(table.notes))
-    for values in map(restrict, targets):
-        name, classes = table.names[values.name], levels_of(values)
-        if classes and len(classes) != 2:
-            raise ValueError(
-                f"a classifier needs two classes, but {name!r} has {len(classes):,}: {quoted(classes, 6)}"
-            )
+    lines = np.union1d(table.lines, table.gaps)
+    data = Dataset(
+        X=encode(by_position, frame),
+        columns=columns,
+        kept=np.isin(lines, table.lines[kept]),
+        lines=table.lines[kept].tolist(),
+        notes=tuple(table.notes),
+        copied=tuple(
+            (table.names[k], pd.Series(table.cells[k], table.lines).reindex(lines, fill_value="").to_numpy())
+            for k in table.chosen("keep")
+        ),
+    )
+    if outcomes := list(map(restrict, targets)):
+        names, classes = tuple(table.names[values.name] for values in outcomes), levels_of(outcomes[0])
+        if classes and is_new:
+            _check_classes(names[0], classes, loss, len(frame))
+        y = np.column_stack([values.cat.codes if classes else values for values in outcomes]).astype(float)
+        y = 2 * y - 1 if len(classes or ()) == 2 and not loss.couples_outputs else y
         data = data._replace(
-            y=np.array(2.0 * values.cat.codes - 1 if classes else values), target=name, classes=classes
+            y=y if names[1:] else y[:, 0], target=names if names[1:] else names[0], classes=classes
         )
+    for k in table.chosen("groups"):  # a model file knows nothing of groups, so they must not drop a row
+        groups = read_levels(table, k, literally=True)[kept]
+        if groups.hasnans:
+            raise ValueError(f"{table.place(groups.isna().idxmax(), k)}: the row has no group")
+        data = data._replace(groups=groups.cat.codes.to_numpy())
     for values in map(restrict, weights):
         if values.min() < 0:
             raise ValueError(
@@ -204,3 +226,12 @@ def _assemble(table: Table, inputs: Columns, targets: Columns, is_new: bool) -> 
             )
         data = data._replace(weights=table.names[values.name], sample_weight=values.to_numpy())
     return data
+
+
+def _check_classes(name: str, classes: tuple[Label, ...], loss: Loss, n_rows: int) -> None:
+    found = f"{name!r} has {len(classes):,}: {quoted(classes, 6)}"
+    if len(classes) > max(MAX_LEVELS, n_rows / 2):
+        raise ValueError(f"a classifier needs a few classes, but {found}; for numbers, leave --loss out")
+    if len(classes) < 2 or (len(classes) > 2 and not loss.couples_outputs):
+        advice = "; --loss softmax fits more" * (len(classes) > 2)
+        raise ValueError(f"a classifier needs two classes, but {found}{advice}")
