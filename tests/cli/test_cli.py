@@ -1,66 +1,22 @@
 """The commands, run as a user runs them."""
 
-import io
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import convexrelu as cr
-from convexrelu.cli import console, main
-from convexrelu.cli.commands import verify as verify_command
+from convexrelu.cli import console
 
 ROOT = Path(__file__).parents[2]
-# The optimum at lam = 1e-3, from Clarabel over all patterns, is 0.01212076.
-FIVE = "x,y\n-2,2.6835\n-1,1.6440\n0,2.1723\n1,0.1517\n2,-6.6143\n"
-KINDS = "kind,x,y\nred,1,5\nblue,2,7\nred,3,4\nblue,5,1\nred,8,2\nblue,4,3\n"
-
-
-class Outcome(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
-
-    @property
-    def numbers(self):
-        return [float(line) for line in self.out.split()[1:]]
-
-    @property
-    def frame(self):
-        return pd.read_csv(io.StringIO(self.out))
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for table in (ROOT / "examples").glob("*.csv"):
-        shutil.copy(table, tmp_path)
-    write("five.csv", FIVE)
-    write("kinds.csv", KINDS)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(command):
-        try:
-            status = main(command.split())
-        except SystemExit as stop:
-            status = stop.code
-        return Outcome(status, *capsys.readouterr())
-
-    return run
+pytestmark = pytest.mark.usefixtures("folder")
 
 
 def write(name, text):
@@ -222,7 +178,7 @@ def test_verify_confirms_the_fitted_table_and_no_other(run):
     run("fit kinds.csv --lam 1e-2 --out m.json")
     pd.read_csv("kinds.csv").iloc[::-1, ::-1].to_csv("shuffled.csv")
     assert run("verify m.json shuffled.csv --json").json["valid"]
-    write("kinds.csv", KINDS.replace("7", "7.001"))
+    write("kinds.csv", Path("kinds.csv").read_text().replace("7", "7.001"))
     edited = run("verify m.json kinds.csv")
     assert edited.status == 1 and "refuted" in edited.out
 
@@ -305,6 +261,20 @@ def test_ctrl_c_still_reports_and_saves_the_best_so_far(run):
         ("fit five.csv --target z", "five.csv: --target: there is no column 'z'"),
         ("fit five.csv --encoding klingon", "not a known text encoding"),
         ("fit anes96.csv", "--loss logistic"),
+        ("fit grunfeld.csv --target firm", "--loss softmax"),
+        ("fit grunfeld.csv --target firm --loss hinge", "--loss softmax fits more"),
+        ("fit engel.csv --loss softmax", "a few classes"),
+        ("fit kinds.csv --target kind,y --loss softmax", "takes one --target"),
+        ("fit stackloss.csv --target 3,4 --lam 1 --method sample", "--method sample takes one output"),
+        ("fit stackloss.csv --max-inputs 1 --lam 1 --method sample", "does not take --max-inputs"),
+        ("fit five.csv --no-bias --free-biases", "so not --no-bias"),
+        ("fit five.csv --lam 1 --folds 3", "--folds is for cross-validation"),
+        ("fit kinds.csv --interpolate --groups kind", "--groups is for cross-validation"),
+        ("fit five.csv --max-norm 1 --one-standard-error", "--one-standard-error is for"),
+        ("fit five.csv --folds 1", "--folds must be at least 2"),
+        ("fit five.csv --column-scales 1,2", "--column-scales must have one value per"),
+        ("fit five.csv --column-scales a", "must be numbers"),
+        ("fit five.csv --column-scales 1 --no-scale", "not allowed with"),
         ("fit five.csv --out five.csv", "overwrite an input"),
         ("fit five.csv --plot link.png", "overwrite an input"),
         ("fit five.csv --out kinds.csv", "model.json"),
@@ -419,22 +389,31 @@ def test_certify_refuses_a_hidden_layer_without_biases(run):
     assert outcome.status == 2 and "bias=False" in outcome.err
 
 
-@pytest.mark.parametrize(
-    ("flags", "keywords"),
-    [
-        ("", {}),
-        ("--quick", {"quick": True}),
-        ("--proof p.zip --time-limit 2", {"proof": "p.zip", "time_limit": 2}),
-    ],
-)
-def test_verify_passes_on_only_the_options_that_were_given(run, monkeypatch, flags, keywords):
-    run("fit five.csv --lam 1e-2 --out m.json")
-    calls = []
-    monkeypatch.setattr(
-        verify_command, "verify", lambda *data, **given: calls.append(given) or cr.verify(*data)
-    )
-    assert run(f"verify m.json five.csv {flags}").status == 0
-    assert calls == [{"n_jobs": -1, **keywords}]
+def test_verify_writes_a_proof_that_the_checker_accepts(run):
+    bound = run("fit kinds.csv --lam 1e-2 --out m.json --json").json["lower_bound"]
+    assert "confirmed by the checker" in run("verify m.json kinds.csv --proof p.zip --time-limit 500").out
+    with start(["-m", "convexrelu.checker"], "p.zip") as checker:
+        out, _ = checker.communicate()
+    assert checker.returncode == 0 and f"below {bound!r}" in out and out.endswith("proven\n")
+    quick = run("verify m.json kinds.csv --quick")
+    assert quick.status == 0 and "searched again" in quick.out
+    assert "give proof or --quick" in run("verify m.json kinds.csv --quick --proof q.zip").err
+
+
+@pytest.mark.parametrize("flags", ["--quick", "--proof p.zip"])
+def test_verify_refutes_a_bound_that_only_a_search_can(run, flags):
+    run("fit kinds.csv --lam 1e-2 --method sample --n-patterns 1 --out m.json")
+    model = cr.load("m.json")
+    certificate = replace(model.certificate, polar_bound=model.certificate.polar_bound / 2)
+    cr.save(replace(model, certificate=certificate), "m.json")
+    outcome = run(f"verify m.json kinds.csv {flags}")
+    assert outcome.status == 1 and "refuted: a neuron scores" in outcome.out and not Path("p.zip").exists()
+
+
+def test_verify_out_of_time_is_unfinished_and_writes_no_proof(run):
+    run("fit kinds.csv --lam 1e-2 --out m.json")
+    outcome = run("verify m.json kinds.csv --time-limit 1e-9 --proof p.zip --json")
+    assert (outcome.status, outcome.json["outcome"], Path("p.zip").exists()) == (1, "unfinished", False)
 
 
 @pytest.mark.parametrize(
