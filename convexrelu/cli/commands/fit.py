@@ -168,7 +168,7 @@ def _describe(errors: dict[str, Any], model: Model) -> str:
 
 
 def _term_rows(terms: list[dict[str, Any]]) -> Rows:
-    rows = []
+    rows: list[tuple[str, str]] = []
     for each in terms:
         factor = ("({})" if np.ndim(each["coefficient"]) else "{}").format(_figures(each["coefficient"]))
         term = textwrap.shorten(each["term"], 80, placeholder=" ...)")
