@@ -3,6 +3,8 @@ from .core.problem import Problem as Problem
 from .core.problem import Settings as Settings
 from .core.status import Status as Status
 from .estimators.classifier import ConvexReLUClassifier as ConvexReLUClassifier
+from .estimators.classifier import ConvexReLUClassifierCV as ConvexReLUClassifierCV
+from .estimators.effects import plot_effects as plot_effects
 from .estimators.plots import plot_fit as plot_fit
 from .estimators.plots import plot_history as plot_history
 from .estimators.plots import plot_path as plot_path

@@ -28,8 +28,13 @@ def choose_scaling(problem: Problem, scale: bool, rows: Any = slice(None), **key
     if not scale:
         return Scaling.identity(problem.X.shape[1])
     weights = None if problem.sample_weight is None else problem.sample_weight[rows]
-    regression = not problem.settings.classifies
-    return Scaling.from_data(problem.X[rows], problem.y[rows], weights, scale_target=regression, **keywords)
+    settings = problem.settings
+    keywords |= {
+        "scale_target": not settings.classifies,
+        "bias": settings.bias,
+        "intercept": settings.intercept,
+    }
+    return Scaling.from_data(problem.X[rows], problem.y[rows], weights, **keywords)
 
 
 def checked_scales(column_scales: ArrayLike | None, problem: Problem, scale: bool) -> Floats | None:
@@ -76,7 +81,9 @@ def require_every_class(
     """Each fold must train on every class. `classes` are their names, in the order of the labels."""
     labels, counted = np.maximum(problem.y, 0).astype(int), problem.weights > 0
     for train, _ in splits:
-        for label in np.flatnonzero(np.bincount(labels[train], minlength=max(problem.n_outputs, 2)) == 0):
+        for label in np.flatnonzero(
+            np.bincount(labels[train], minlength=max(problem.n_outputs, 2)) == 0
+        ).tolist():
             unnamed = "the negative class" if problem.n_outputs == 1 and not label else f"class {label}"
             name = unnamed if classes is None else f"class {classes[label]!r}"
             raise ValueError(
@@ -109,7 +116,7 @@ def _shuffled_folds(
 
 
 class FoldFit(NamedTuple):
-    """One fold's fit at one λ. Errors are mean losses in the user's units."""
+    """One fold's fit at one λ. Errors are mean losses."""
 
     network: Network
     status: Status
@@ -161,5 +168,9 @@ class Fold:
         return self._error(network.predict(X), self.scaling.restore_target(target), weight)
 
     def _error(self, outputs: Floats, y: Floats, weights: Floats) -> float:
-        losses = self.problem.loss.pointwise(self.scaling.restore_target(outputs), y)
+        # Several targets have no unit in common, and the one with the largest numbers must not choose λ alone.
+        if self.problem.n_outputs > 1:
+            losses = self.problem.loss.pointwise(outputs, self.scaling.transform_target(y))
+        else:
+            losses = self.problem.loss.pointwise(self.scaling.restore_target(outputs), y)
         return float(np.average(losses, weights=weights))

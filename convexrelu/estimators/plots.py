@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from ..core.losses import LOSSES
 from ..core.network import Network
-from ..core.validation import Floats, as_vector
+from ..core.validation import Floats, as_matrix
 from ..fitting.result import Fit
 from ..models.levels import match_levels
-from ..models.model import Model
+from ..models.model import Model, ModelSet
+from .naming import Output, as_model, choose_output, named_columns, outputs_of
 from .selection import Selection
 
 _GRID = 200
@@ -23,37 +24,34 @@ _LOG_RANGE = 30  # held-out errors that span more than this factor get a log axi
 _DOTS: dict[str, Any] = {"s": 16, "alpha": 0.7, "linewidths": 0}
 
 
-def plot_fit(fitted: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -> Axes:
+def plot_fit(fitted: Any, X: Any, y: ArrayLike, ax: Axes | None = None, *, output: Any = None) -> Axes:
     """Draw a `Fit`, `Model` or fitted estimator over data in the user's units.
 
     One feature gives the curve with its knots; two give the surface with its creases, and a classifier's
-    decision boundary; more give fitted against observed values.
+    decision boundary; more give fitted against observed values. Among several targets or classes, `output`
+    names the one to draw so. Without it, all targets are drawn against their observed values, and classes as
+    regions of the plane or as a confusion matrix.
     """
-    if hasattr(fitted, "to_model"):
-        fitted = fitted.to_model()
-    model = Model.from_fit(fitted) if isinstance(fitted, Fit) else fitted
-    if not isinstance(model, Model):
-        raise TypeError(f"fitted must be a Fit, a Model or a fitted estimator, not {type(fitted).__name__}")
-    rows = model.features(X)
-    values = _response(model, rows)
-    observed = as_vector(_is_second_class(model, y) if model.settings.classifies else y, "y", len(rows))
-    d = rows.shape[1]
-    names = model.feature_names or (["x"] if d == 1 else [f"x{k + 1}" for k in range(d)])
-    ax = axes_or_new(ax)
-    if d == 1:
-        _draw_curve(ax, model, rows[:, 0], observed)
-        _label(ax, names[0], _response_name(model))
-    elif d == 2:
-        _draw_surface(ax, model, rows, observed)
-        _label(ax, *names)
-    elif model.settings.classifies:
-        _draw_probabilities(ax, model, values, observed)
+    whole = as_model(fitted)
+    outputs, rows = outputs_of(whole), whole.models[0].features(X)
+    observed = _observed(whole, y, len(rows))
+    shown = outputs if output is None else [choose_output(whole, output)]
+    names = [name for column in named_columns(shown[0].model) for name in column.feature_names]
+    ax, classifies = axes_or_new(ax), shown[0].model.settings.classifies
+    if len(shown) > 1 and classifies:
+        _draw_classes(ax, whole, rows, observed.argmax(axis=1), names)
+    elif len(names) > 2 and classifies:
+        _draw_histograms(ax, shown[0], rows, observed[:, outputs.index(shown[0])])
+    elif len(names) > 2 or len(shown) > 1:
+        _draw_against_observed(ax, shown, rows, [observed[:, outputs.index(each)] for each in shown])
     else:
-        ax.scatter(observed, values, **_DOTS)
-        ax.axline((observed[0], observed[0]), slope=1, color="0.3", linewidth=1)
-        _label(ax, f"observed {_response_name(model)}", f"fitted {_response_name(model)}")
-    proof = "certified optimal" if model.certified else f"gap {model.gap:.1e}"
-    ax.set_title(f"{model.network.width} neuron{'s' * (model.network.width != 1)}, {proof}")
+        draw = _draw_curve if len(names) == 1 else _draw_surface
+        draw(ax, shown[0], rows, observed[:, outputs.index(shown[0])])
+        label_axes(ax, *[*names, _response_name(shown[0])][:2])
+    models = {each.model for each in shown}
+    width, gap = sum(model.network.width for model in models), max(model.gap for model in models)
+    proof = "certified optimal" if all(model.certified for model in models) else f"gap {gap:.1e}"
+    ax.set_title(f"{width} neuron{'s' * (width != 1)}, {proof}")
     return ax
 
 
@@ -66,6 +64,8 @@ def plot_path(
     """
     if isinstance(path, Selection):
         return plot_path([], path, ax)
+    if not all(isinstance(fit, Fit) for fit in path):
+        raise TypeError("path must be the fits of fit_path, or one network's Selection")
     if not path and selection is None:
         raise ValueError("path holds no fits")
     ax = axes_or_new(ax)
@@ -84,7 +84,7 @@ def plot_path(
         lines += ax.plot(lams, errors, "o-", color="C0", markersize=4, label="held out ± standard error")
         lines.append(ax.axvline(selection.lam, color="C3", linestyle="--", label=f"λ = {selection.lam:.3g}"))
     loss = path[0].problem.settings.loss if selection is None else selection.loss
-    ax.set(xscale="log", xlabel="λ", ylabel="log loss" if LOSSES[loss].classifies else "mean squared error")
+    ax.set(xscale="log", xlabel="λ", ylabel=LOSSES[loss].title)
     if selection is not None and 0 < _LOG_RANGE * selection.held_out_error < selection.errors.max():
         ax.set_yscale("log")
     else:
@@ -97,7 +97,10 @@ def plot_history(fitted: Any, ax: Axes | None = None) -> Axes:
     """Draw the objective and the proven bound of a `Fit` or fitted estimator against time."""
     fit = getattr(fitted, "result_", fitted)
     if not isinstance(fit, Fit):
-        raise TypeError(f"fitted must be a Fit or an estimator with one network, not {type(fit).__name__}")
+        raise TypeError(
+            f"fitted must be a Fit, or an estimator with one network, not {type(fit).__name__}; "
+            "with several networks, pass each of result_"
+        )
     ax = axes_or_new(ax)
     seconds = [step.seconds for step in fit.history]
     style: dict[str, Any] = {"where": "post", "marker": "o", "markevery": [-1], "markersize": 4}
@@ -109,46 +112,87 @@ def plot_history(fitted: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _draw_curve(ax: Axes, model: Model, x: Floats, observed: Floats) -> None:
-    network = _in_user_units(model)
+def _draw_curve(ax: Axes, output: Output, rows: Floats, observed: Floats) -> None:
+    network, x = in_user_units(output), rows[:, 0]
     low, high = _span(x, margin=1e-9)  # an extrapolated end could dwarf the data
     bends = network.hidden[:, 0] != 0
     knots = -network.bias[bends] / network.hidden[bends, 0]
     knots = knots[(low <= knots) & (knots <= high)]
     grid = np.union1d(np.linspace(low, high, 2 * _GRID), knots)
     weight = min(1.0, 7 / np.sqrt(len(knots) + 1))  # many knots must not hide the curve
-    ax.scatter(x, observed, color="0.45", label="data", **_DOTS)
-    ax.plot(grid, _response(model, grid), color="C0", linewidth=2 * weight, label="fit")
-    ax.plot(knots, _response(model, knots), "o", color="C3", markersize=5 * weight, label="knots")
+    ax.scatter(x, _on_response_scale(output, observed), color="0.45", label="data", **_DOTS)
+    heights = _response(output, grid)
+    ax.plot(grid, heights, color="C0", linewidth=2 * weight, label="fit")
+    ax.plot(knots, heights[grid.searchsorted(knots)], "o", color="C3", markersize=5 * weight, label="knots")
     ax.legend()
 
 
-def _draw_surface(ax: Axes, model: Model, rows: Floats, observed: Floats) -> None:
-    box = np.array([_span(column, margin=0.04) for column in rows.T])
-    across, up = np.meshgrid(*(np.linspace(low, high, _GRID) for low, high in box))
-    heights = _response(model, np.column_stack((across.ravel(), up.ravel()))).reshape(across.shape)
-    colours: dict[str, Any] = {
-        "cmap": "coolwarm" if model.settings.classifies else "viridis",
-        "norm": Normalize(0, 1) if model.settings.classifies else Normalize(observed.min(), observed.max()),
-    }
+def _draw_surface(ax: Axes, output: Output, rows: Floats, observed: Floats) -> None:
+    classifies, observed = output.model.settings.classifies, _on_response_scale(output, observed)
+    box, points = _plane(rows)
+    heights = _response(output, points).reshape(_GRID, _GRID)
+    low, high = _on_response_scale(output, np.array([0, 1])) if classifies else _span(observed, 1e-9)
+    colours: dict[str, Any] = {"cmap": "coolwarm" if classifies else "viridis", "norm": Normalize(low, high)}
     image = ax.imshow(heights, extent=tuple(box.ravel()), origin="lower", aspect="auto", **colours)
-    ax.figure.colorbar(image, ax=ax).set_label(_response_name(model), parse_math=False)
-    ax.add_collection(_creases(_in_user_units(model), box), autolim=False)
-    if model.settings.classifies and heights.min() < 0.5 < heights.max():
-        ax.contour(across, up, heights, [0.5], colors="black", linewidths=1.5)
+    ax.figure.colorbar(image, ax=ax).set_label(_response_name(output), parse_math=False)
+    ax.add_collection(_creases(in_user_units(output), box), autolim=False)
+    if classifies and heights.min() < (even := (low + high) / 2) < heights.max():
+        ax.contour(*points.T.reshape(2, _GRID, _GRID), heights, [even], colors="black", linewidths=1.5)
+    _draw_rows(ax, rows, observed, box, colours)
+
+
+def _draw_classes(
+    ax: Axes, model: Model | ModelSet, rows: Floats, seen: np.ndarray, names: list[str]
+) -> None:
+    """Where each class wins, for two features; otherwise how many rows of each class are given to each."""
+    classes = [output.name for output in outputs_of(model)]
+    c = len(classes)
+    if len(names) == 2:
+        box, points = _plane(rows)
+        winners = model.predict(points).argmax(axis=1).reshape(_GRID, _GRID)
+        colours: dict[str, Any] = {"cmap": plt.get_cmap("turbo", c), "norm": Normalize(-0.5, c - 0.5)}
+        ax.imshow(winners, extent=tuple(box.ravel()), origin="lower", aspect="auto", alpha=0.3, **colours)
+        dots = _draw_rows(ax, rows, seen, box, colours)
+        ax.figure.colorbar(dots, ax=ax).ax.set_yticks(range(c), classes, parse_math=False)
+        return label_axes(ax, *names)
+    counts = np.bincount(seen * c + model.predict(rows).argmax(axis=1), minlength=c * c).reshape(c, c)
+    ax.figure.colorbar(ax.imshow(counts, cmap="Blues"), ax=ax, label="rows")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_ticks(range(c), classes, parse_math=False)
+    return label_axes(ax, "fitted class", "observed class")
+
+
+def _draw_rows(ax: Axes, rows: Floats, values: np.ndarray, box: Floats, colours: dict[str, Any]) -> Any:
     size = min(30, 8000 / len(rows))  # many rows must not hide the surface
-    ax.scatter(
-        rows[:, 0], rows[:, 1], c=observed, s=size, edgecolors="black", linewidths=size / 50, **colours
-    )
     ax.set(xlim=box[0], ylim=box[1])
+    return ax.scatter(
+        rows[:, 0], rows[:, 1], size, values, edgecolors="black", linewidths=size / 50, **colours
+    )
 
 
-def _draw_probabilities(ax: Axes, model: Model, probabilities: Floats, observed: Floats) -> None:
+def _draw_histograms(ax: Axes, output: Output, rows: Floats, observed: Floats) -> None:
+    values = _response(output, rows)
+    ends = _on_response_scale(output, np.array([0, 1]))
+    edges = np.histogram_bin_edges(np.append(values, ends), 20).tolist()
     for side, colour in enumerate(("C0", "C3")):
-        ax.hist(probabilities[observed == side], np.linspace(0, 1, 21).tolist(), color=colour, alpha=0.6)
-    legend = ax.legend(ax.containers[-2:], [f"observed {label}" for label in _classes(model)])
-    plt.setp(legend.get_texts(), parse_math=False)
-    _label(ax, f"fitted {_response_name(model)}", "rows")
+        ax.hist(values[observed == side], edges, color=colour, alpha=0.6)
+    _legend(ax, ax.containers[-2:], [f"observed not {output.name}", f"observed {output.name}"])
+    label_axes(ax, f"fitted {_response_name(output)}", "rows")
+
+
+def _draw_against_observed(ax: Axes, outputs: list[Output], rows: Floats, observed: list[Floats]) -> None:
+    dots = [ax.scatter(y, _response(each, rows), **_DOTS) for each, y in zip(outputs, observed, strict=True)]
+    ax.axline((observed[0][0], observed[0][0]), slope=1, color="0.3", linewidth=1)
+    if len(outputs) > 1:
+        _legend(ax, dots, [each.name for each in outputs])
+    name = outputs[0].name if len(outputs) == 1 else "value"
+    label_axes(ax, f"observed {name}", f"fitted {name}")
+
+
+def _plane(rows: Floats) -> tuple[Floats, Floats]:
+    """A box around two features, and a grid of points in it."""
+    box = np.array([_span(column, margin=0.04) for column in rows.T])
+    return box, np.stack(np.meshgrid(*np.linspace(*box.T, _GRID, axis=1)), axis=-1).reshape(-1, 2)
 
 
 def _creases(network: Network, box: Floats) -> LineCollection:
@@ -170,37 +214,73 @@ def _span(values: Floats, margin: float) -> tuple[float, float]:
     return values.min() - margin, values.max() + margin
 
 
-def _in_user_units(model: Model) -> Network:
-    return model.network if model.scaling is None else model.scaling.fold(model.network)
+def in_user_units(output: Output) -> Network:
+    """The network of this output alone."""
+    model, c = output.model, output.model.network.n_outputs
+    network = model.network if model.scaling is None else model.scaling.fold(model.network)
+    own = (
+        np.reshape(part, (-1, c))[:, output.k] for part in (network.output, network.intercept, network.linear)
+    )
+    return Network(network.hidden, network.bias, *own)
 
 
-def _classes(model: Model) -> Sequence[Any]:
-    return model.classes or ("negative", "positive")
+def _observed(model: Model | ModelSet, y: Any, n: int) -> Floats:
+    """A column for each output: its target, or 1 in the rows of its class and 0 in the others."""
+    outputs = outputs_of(model)
+    c, labels = len(outputs), np.ravel(y)
+    if not outputs[0].model.settings.classifies:
+        by_name = c > 1 and model.targets and set(model.targets) <= set(getattr(y, "columns", ()))
+        values = as_matrix(y[list(model.targets)] if by_name else y, "y")
+    else:
+        classes = model.classes or (range(c) if c > 1 else (0, 1))
+        positions = match_levels(labels.tolist() if model.classes else labels * 1, classes)
+        values = (positions[:, None] == np.arange(len(classes))[-c:]).astype(float)
+        if not values.any() or (c > 1 and positions.min() < 0):
+            known = ", ".join(map(repr, classes[-c:]))
+            raise ValueError(f"y does not match the model's classes, {known}; pass the labels as fitted")
+    if values.shape != (n, c):
+        raise ValueError(f"y must have one row per row of X ({n}) for {c} output(s), not shape {np.shape(y)}")
+    return values
 
 
-def _is_second_class(model: Model, y: ArrayLike) -> np.ndarray:
-    found = match_levels(np.ravel(y), model.classes) == 1 if model.classes else np.asarray(y) == 1
-    if not found.any():
-        raise ValueError(
-            f"y never holds the class {_classes(model)[1]!r}; pass the labels as they were fitted"
-        )
-    return found
+def _is_probability(output: Output) -> bool:
+    return LOSSES[output.model.settings.loss].probabilistic
 
 
-def _response(model: Model, rows: Floats) -> Floats:
-    return model.predict_proba(rows)[:, 1] if model.settings.classifies else model.predict(rows)
+def _on_response_scale(output: Output, observed: np.ndarray) -> Floats:
+    """A classifier without probabilities is drawn by its score, which aims at ±1."""
+    return 2 * observed - 1 if output.model.settings.classifies and not _is_probability(output) else observed
 
 
-def _response_name(model: Model) -> str:
-    name = model.target or "y"
-    return f"P({name} = {_classes(model)[1]})" if model.settings.classifies else name
+def _response(output: Output, rows: Floats) -> Floats:
+    values = output.model.predict_proba(rows) if _is_probability(output) else output.model.predict(rows)
+    return values.reshape(len(rows), -1)[:, output.k - output.model.network.n_outputs]
+
+
+def _response_name(output: Output) -> str:
+    return (
+        f"P({output.model.target or 'y'} = {output.name})" if _is_probability(output) else score_name(output)
+    )
+
+
+def score_name(output: Output) -> str:
+    """What the network's output measures."""
+    model = output.model
+    if not model.settings.classifies:
+        return output.name
+    kind = "log-odds" if _is_probability(output) and model.network.n_outputs == 1 else "score"
+    return f"{kind} of {model.target or 'y'} = {output.name}"
+
+
+def _legend(ax: Axes, drawn: Any, names: list[str]) -> None:
+    plt.setp(ax.legend(drawn, names).get_texts(), parse_math=False)
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
-def _label(ax: Axes, across: str, up: str) -> None:
+def label_axes(ax: Axes, across: str, up: str) -> None:
     """Names are the user's text: a dollar sign in one is not mathematics."""
     ax.set_xlabel(across, parse_math=False)
     ax.set_ylabel(up, parse_math=False)

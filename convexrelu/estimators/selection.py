@@ -44,6 +44,8 @@ _FOLD_EFFORT = 0.05  # the share of `effort` that one fit in one fold may spend
 _CLEAR_RISE = 0.1  # errors can be flat for decades of λ and then fall, so a small rise ends nothing
 _CLEAR_GAIN = 0.01
 _INTERPOLATING = 0.1  # training error as a share of held-out error
+# With many rows the error levels off long before it rises, and a fit's cost grows as its width squared.
+_WIDE = 100  # neurons, beyond two for each feature, past which a level error ends the path
 _RESCALINGS = 4
 _SMALL_SCALE = 0.1  # columns with a smaller scale are also tried at zero
 _QUIET_SECONDS = 2.0
@@ -55,7 +57,9 @@ class PathEndWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """What cross-validation chose. Errors are means of the `loss`, in the targets' units.
+    """What cross-validation chose. Errors are means of the `loss`, in the target's units.
+
+    Several targets are scored as they are fitted: standardised, unless `scale` is False.
 
     Attributes
     ----------
@@ -104,8 +108,8 @@ def cross_validate(
         A number of folds (shuffled by `seed`, stratified for classes, keeping each group together; None is
         5), a scikit-learn splitter, or pairs of training and held-out indices.
     lams
-        Values to try, all of them. By default, half decades from λ_max until the error clearly rises, the
-        fits interpolate, or 1e-7 λ_max is reached.
+        Values to try, all of them. By default, half decades from λ_max until the error clearly rises, or
+        levels off with fits that are wide or interpolate, or 1e-7 λ_max is reached.
     learn_scales
         Also try column scales learned from the fits, and keep them if the held-out error is lower.
     column_scales
@@ -215,6 +219,7 @@ class _Curve:
             last.lam < earlier_lam
             or last.training_error <= _INTERPOLATING * last.error
             or all(each.status is Status.BUDGET for each in last.fits)
+            or all(each.network.width > _WIDE + 2 * each.network.n_features for each in last.fits)
         )
 
 

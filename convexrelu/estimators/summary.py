@@ -8,37 +8,55 @@ import numpy as np
 import pandas as pd
 
 from ..core.validation import Floats, as_count
-from ..models.model import Column, Model
+from ..models.model import Model, ModelSet
 from ..models.scaling import Scaling
+from .naming import as_model, named_columns, outputs_of
 
 
-def summary(model: Model, X: Any = None, *, digits: int = 4) -> pd.DataFrame:
-    """The terms of a model, largest first; the constant, "1", comes last.
+def summary(fitted: Any, X: Any = None, *, digits: int = 4) -> pd.DataFrame:
+    """The terms of a `Model`, `Fit` or fitted estimator, largest first; the constant, "1", comes last.
 
-    The sum of coefficient × term is `model.predict`, before any truncation. `term` is text, such as
+    The sum of coefficient × term is the model's `predict`, before any truncation. `term` is text, such as
     ``max(0, age - 43.2)``, to at least `digits` digits; ``[sex=F]`` is 1 for that level, or else 0.
-    With several outputs, each has a column of coefficients. `columns` names the columns that the term uses.
-    `size` is the term's standard deviation over the rows `X`, coefficient included; without them, it is the
-    term's steepest slope in the scaled problem.
+    `columns` names the columns that it uses. `size` is its standard deviation over the rows `X`, coefficient
+    included; without them, it is its slope on the scaled rows.
+
+    Outputs that share a hidden layer have a column of coefficients each. Separate networks follow one
+    another, and are named in a first column, `output`.
     """
-    if X is None:
-        return list_terms(model, None, None, digits)
-    rows = model.features(X)
-    return list_terms(model, rows if model.scaling is None else model.scaling.transform(rows), None, digits)
+    model = as_model(fitted)
+    rows = None if X is None else model.models[0].features(X)
+    scaled = [rows if rows is None else _scaling(each).transform(rows) for each in model.models]
+    return list_terms(model, scaled, None, digits)
 
 
-def list_terms(model: Model, rows: Floats | None, weights: Floats | None, digits: int) -> pd.DataFrame:
-    """`summary`, for rows that are already scaled."""
+def list_terms(
+    model: Model | ModelSet, rows: Sequence[Floats | None], weights: Floats | None, digits: int
+) -> pd.DataFrame:
+    """`summary`, given each network's scaled rows."""
     as_count(digits, "digits")
+    tables = [_terms(*pair, weights, digits) for pair in zip(model.models, rows, strict=True)]
+    if len(tables) == 1:
+        return tables[0]
+    names = [output.name for output in outputs_of(model)]
+    return pd.concat(tables, keys=names, names=["output"]).reset_index(0).reset_index(drop=True)
+
+
+def _scaling(model: Model) -> Scaling:
+    return model.scaling or Scaling.identity(model.network.n_features)
+
+
+def _terms(model: Model, rows: Floats | None, weights: Floats | None, digits: int) -> pd.DataFrame:
     scaled, c = model.network, model.network.n_outputs
-    scaling = model.scaling or Scaling.identity(scaled.n_features)
+    scaling = _scaling(model)
     network = scaling.fold(scaled)
     features = [
         (column.name, name if column.levels is None else f"[{name}]")
-        for column in columns_of(model)
+        for column in named_columns(model)
         for name in column.feature_names
     ]
-    terms, constant = [], np.reshape(network.intercept, c)
+    terms: list[tuple[Any, ...]] = []
+    constant = np.reshape(network.intercept, c)
 
     def add(text: str, used: Sequence[int], coefficients: Floats, size: float) -> None:
         terms.append((text, *coefficients, size, ", ".join(dict.fromkeys(features[k][0] for k in used))))
@@ -69,20 +87,8 @@ def list_terms(model: Model, rows: Floats | None, weights: Floats | None, digits
             add(features[k][1], [k], slopes, size * math.hypot(*slopes) / abs(scaling.factor[k]))
     terms.sort(key=lambda term: -term[-2])
     add("1", [], constant, 0.0)
-    names = ["coefficient"] if c == 1 else [f"coefficient {name}" for name in output_names(model)]
+    names = ["coefficient"] if c == 1 else [f"coefficient {each.name}" for each in outputs_of(model)]
     return pd.DataFrame(terms, columns=["term", *names, "size", "columns"])
-
-
-def columns_of(model: Model) -> tuple[Column, ...]:
-    """The model's columns, called x1, x2, ... if they had no names."""
-    d = model.network.n_features
-    return model.columns or tuple(Column(f"x{k + 1}" if d > 1 else "x") for k in range(d))
-
-
-def output_names(model: Model) -> list[str]:
-    """A name for each of several outputs: its class or its target."""
-    named = model.classes if model.settings.classifies else model.target
-    return list(map(str, named if isinstance(named, tuple) else range(model.network.n_outputs)))
 
 
 def _written(parts: list[tuple[float, str]], digits: int) -> str:

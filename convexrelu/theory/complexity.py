@@ -101,14 +101,22 @@ def local_complexity(
 
     `noise` is "rademacher", "gaussian", or the draws themselves, one a row. `prove` tightens each draw's
     upper bound by a proof. `keywords` may be `sample_weight`, `tol`, `effort`, `time_limit` (both for each
-    draw) and `n_jobs`.
+    draw) and `n_jobs`; and `bias` and `max_inputs`, which narrow the class of networks, but not `theory`.
     """
     rows, delta, max_norm = (
         as_training_rows(X),
         as_positive(delta, "delta"),
         as_positive(max_norm, "max_norm"),
     )
-    for name in keywords.keys() - {"sample_weight", "tol", "effort", "time_limit", "n_jobs"}:
+    for name in keywords.keys() - {
+        "sample_weight",
+        "tol",
+        "effort",
+        "time_limit",
+        "n_jobs",
+        "bias",
+        "max_inputs",
+    }:
         raise TypeError(f"local_complexity has no option {name!r}")
     (n, d), rng = rows.shape, np.random.default_rng(as_count(seed, "seed", least=0))
     if isinstance(noise, str):
