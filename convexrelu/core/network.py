@@ -1,13 +1,13 @@
 """A one-hidden-layer ReLU network."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..exchange.weights import Weights
-from .validation import Floats, as_floats, as_matrix, as_vector
+from ..exchange.weights import Origin, Weights
+from .validation import Floats, as_count, as_floats, as_matrix, as_vector
 
 _ACTIVATIONS_AT_ONCE = 1 << 18
 
@@ -17,7 +17,8 @@ class Network:
     """f(x) = Σ_j output_j · relu(hidden_j · x + bias_j) + linear · x + intercept.
 
     Immutable. `hidden` has shape (m, d), and `bias` and `output` shape (m,); m may be 0. With c > 1 outputs,
-    `output`, `intercept` and `linear` each gain a last axis of that length.
+    `output`, `intercept` and `linear` each gain a last axis of that length. `origin` is None unless the
+    network came from torch: it then tells `certify` what the module could train.
     """
 
     hidden: Floats
@@ -25,6 +26,7 @@ class Network:
     output: Floats
     intercept: Any
     linear: Floats
+    origin = cast(Origin | None, None)  # not a field: it is no part of the function
 
     def __init__(
         self,
@@ -33,6 +35,7 @@ class Network:
         output: ArrayLike,
         intercept: ArrayLike = 0.0,
         linear: ArrayLike | None = None,
+        origin: Origin | None = None,
     ) -> None:
         weights = as_floats(hidden, "hidden")
         if weights.ndim != 2:
@@ -40,6 +43,8 @@ class Network:
         m, d = weights.shape
         outputs = as_floats(output, "output")
         self.__dict__.update(hidden=weights, bias=as_vector(bias, "bias", m, "row of hidden"))
+        if origin is not None:
+            self.__dict__["origin"] = origin
         if outputs.ndim != 2 or (c := outputs.shape[1]) < 2:
             self.__dict__.update(
                 output=as_vector(outputs, "output", m, "row of hidden"),
@@ -57,7 +62,7 @@ class Network:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.hidden, self.bias, self.output, self.intercept, self.linear)
+        return type(self), (self.hidden, self.bias, self.output, self.intercept, self.linear, self.origin)
 
     def __repr__(self) -> str:
         return f"Network(width={self.width}, n_features={self.n_features}, path_norm={self.path_norm:.6g})"
@@ -120,59 +125,46 @@ class Network:
             (self.output[live].T / stretch).T,
             self.intercept + constant,
             self.linear,
+            self.origin,
         )
 
     @staticmethod
-    def from_torch(source: Any) -> "Network":
-        """The network in a torch module or state dict: Linear, ReLU, Linear, with one output.
+    def from_torch(source: Any, n_features: int | None = None) -> "Network":
+        """The network that a torch module computes, before any final sigmoid or log-softmax.
 
-        Any other module is refused by name. A state dict does not record its activation, so ReLU is assumed.
+        Any other module is refused by name. A state dict must hold two Linear layers, and ReLU is assumed.
+        `n_features` is needed only where the shapes of the weights leave it open.
         """
         from ..exchange.torch_modules import from_torch
 
-        return _from_weights(from_torch(source))
+        weights, origin = from_torch(
+            source, None if n_features is None else as_count(n_features, "n_features")
+        )
+        return Network(*weights, origin)
 
-    def to_torch(self, output_bias: bool | None = None) -> Any:
+    def to_torch(self, output_bias: bool | None = None, *, hidden_bias: bool | None = None) -> Any:
         """The same function as a float64 `Sequential(Linear, ReLU, Linear)`.
 
-        By default it has an output bias if `intercept` is not zero. A linear term becomes two more neurons.
+        By default it has an output bias if `intercept` is not zero, and hidden biases unless it came from a
+        module without them. A linear term becomes two more neurons for each output.
         """
         from ..exchange.torch_modules import to_torch
 
         if output_bias is None:
-            output_bias = self.intercept != 0
-        if self.intercept and not output_bias:
-            raise ValueError(f"output_bias=False would lose the network's intercept, {self.intercept:g}")
-        hidden, bias, output = self.hidden, self.bias, self.output
-        if self.linear.any():  # t = relu(t) − relu(−t)
-            hidden = np.vstack((hidden, self.linear, -self.linear))
-            bias, output = np.append(bias, (0, 0)), np.append(output, (1, -1))
-        return to_torch(Weights(hidden, bias, output, np.array([self.intercept]) if output_bias else None))
+            output_bias = bool(np.any(self.intercept))
+        if hidden_bias is None:
+            hidden_bias = self.origin is None or self.origin.bias
+        if np.any(self.intercept) and not output_bias:
+            raise ValueError(f"output_bias=False would lose the network's intercept, {self.intercept}")
+        if self.bias.any() and not hidden_bias:
+            raise ValueError("hidden_bias=False would lose the network's hidden biases")
+        output, linear = (part.reshape(len(part), self.n_outputs) for part in (self.output, self.linear))
+        weights = Weights(self.hidden, self.bias, output, np.ravel(self.intercept), linear)
+        return to_torch(weights, Origin(hidden_bias, output_bias))
 
     @staticmethod
     def from_sklearn(estimator: Any) -> "Network":
-        """The network of a fitted one-hidden-layer `MLPRegressor`, or a binary `MLPClassifier`'s log-odds."""
+        """The predictions of a fitted one-hidden-layer `MLPRegressor`, or an `MLPClassifier`'s logits."""
         from ..exchange.sklearn_mlp import from_sklearn
 
-        return _from_weights(from_sklearn(estimator))
-
-
-class _WithoutBiases(Network):
-    """Its hidden biases are zero because its model has none, and not because training chose that."""
-
-
-def _from_weights(weights: Weights) -> Network:
-    hidden, bias, output, intercept = weights
-    constant: Any = 0.0 if intercept is None else intercept
-    if bias is None:
-        return _WithoutBiases(hidden, np.zeros(len(hidden)), output, constant)
-    return Network(hidden, bias, output, constant)
-
-
-def require_biases(network: Network) -> None:
-    """Refuse to judge a model without hidden biases against the optimum of one that has them."""
-    if isinstance(network, _WithoutBiases):
-        raise ValueError(
-            "the network's hidden layer has bias=False, and the optimum here is over networks with hidden "
-            "biases, which is another problem; train it with bias=True"
-        )
+        return Network(*from_sklearn(estimator))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils.validation import check_is_fitted
 
@@ -9,7 +10,7 @@ from .weights import Weights
 
 
 def from_sklearn(estimator: Any) -> Weights:
-    """The function of an `MLPRegressor`, or the log-odds of a binary `MLPClassifier`'s second class."""
+    """See `Network.from_sklearn`."""
     if not isinstance(estimator, MLPRegressor | MLPClassifier):
         advice = "; pass its last step, and X as that step sees it" if hasattr(estimator, "steps") else ""
         raise TypeError(f"expected an MLPRegressor or MLPClassifier, not {type(estimator).__name__}{advice}")
@@ -22,9 +23,5 @@ def from_sklearn(estimator: Any) -> Weights:
         )
     if len(estimator.coefs_) != 2:
         raise ValueError(f"the MLP has {len(estimator.coefs_) - 1} hidden layers; only one is supported")
-    if estimator.n_outputs_ != 1:
-        raise ValueError(
-            f"the MLP has {estimator.n_outputs_} outputs; only one target, or two classes, is supported"
-        )
     (hidden, output), (bias, intercept) = estimator.coefs_, estimator.intercepts_
-    return Weights(hidden.T, bias, output[:, 0], intercept)
+    return Weights(hidden.T, bias, output, intercept, np.zeros((len(hidden), len(intercept))))

@@ -1,41 +1,59 @@
-"""Between plain arrays and torch, in float64. What is not Linear → ReLU → Linear is refused."""
+"""Between plain arrays and torch, in float64: export, state dicts and saved files."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .backend import torch
-from .weights import Weights
+from .torch_graph import as_float64
+from .torch_reader import read_module
+from .weights import Origin, Weights
 
-_EXPECTED = "Linear → ReLU → Linear with one output"
-_RELU = {"ReLU", "relu", "relu_"}
-# These change no value: they reshape, or ask for a shape. `_check_wiring` sees that rows stay rows.
-_RESHAPES = {
-    *("Flatten", "Identity", "flatten", "ravel", "reshape", "squeeze", "unsqueeze", "view"),
-    *("getattr", "getitem", "size"),
-}
+_EXPECTED = "Linear → ReLU → Linear"
+_NUMPY_NAMES = [
+    "numpy.dtype",
+    "numpy.ndarray",
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
+]
 
 
-def to_torch(weights: Weights) -> "torch.nn.Sequential":
+class _Unread:
+    """Stands in for a checkpoint's NumPy values. They are not weights, so NumPy need not unpickle them."""
+
+    def __init__(self, *arguments: Any) -> None: ...
+
+    def __setstate__(self, state: Any) -> None: ...
+
+
+def to_torch(weights: Weights, origin: Origin) -> "torch.nn.Sequential":
     """See `Network.to_torch`."""
-    hidden, bias, output, intercept = weights
-    return torch.nn.Sequential(_linear(hidden, bias), torch.nn.ReLU(), _linear(output[None], intercept))
+    hidden, bias, output, intercept, linear = weights
+    if linear.any():  # t = relu(t) − relu(−t)
+        each = np.eye(len(intercept))
+        hidden, output = np.vstack((hidden, linear.T, -linear.T)), np.vstack((output, each, -each))
+        bias = np.pad(bias, (0, 2 * len(each)))
+    return torch.nn.Sequential(
+        _linear(hidden, bias if origin.bias else None),
+        torch.nn.ReLU(),
+        _linear(output.T, intercept if origin.output_bias else None),
+    )
 
 
-def from_torch(source: Any) -> Weights:
+def from_torch(source: Any, n_features: int | None) -> tuple[Weights, Origin]:
     """See `Network.from_torch`."""
     if isinstance(source, torch.nn.Module):
-        return _from_module(source)
+        return read_module(source, n_features)
     if isinstance(source, Mapping):
-        return _from_state_dict(source)
+        return _from_state_dict(source, n_features)
     raise TypeError(f"expected a torch module or a state dict, not {type(source).__name__}")
 
 
 def load_state_dict(path: str | os.PathLike[str]) -> Mapping[Any, Any]:
     """A saved state dict, or a checkpoint that holds one. No pickled code runs."""
-    with open(path, "rb") as file:
+    with open(path, "rb") as file, torch.serialization.safe_globals([(_Unread, n) for n in _NUMPY_NAMES]):
         try:
             saved = torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # a damaged file can raise almost anything
@@ -58,27 +76,11 @@ def _linear(weight: np.ndarray, bias: np.ndarray | None) -> "torch.nn.Linear":
     return layer
 
 
-def _floats(tensor: "torch.Tensor") -> np.ndarray:
-    if not tensor.is_floating_point() or tensor.is_meta or tensor.layout != torch.strided:
-        raise ValueError(
-            f"weights must be dense real numbers, not {tensor.dtype} ({tensor.layout}, on {tensor.device})"
-        )
-    return tensor.detach().cpu().double().numpy()
-
-
-def _from_layers(first: Mapping[str, Any], second: Mapping[str, Any]) -> Weights:
-    hidden, output = _floats(first["weight"]), _floats(second["weight"])
-    if len(output) != 1:
-        raise ValueError(f"the last layer has {len(output)} outputs; expected {_EXPECTED}")
-    bias, intercept = (_floats(layer["bias"]) if "bias" in layer else None for layer in (first, second))
-    return Weights(hidden, bias, output[0], intercept)
-
-
 def _is_state_dict(value: Any) -> bool:
     return isinstance(value, Mapping) and bool(value) and all(map(torch.is_tensor, value.values()))
 
 
-def _from_state_dict(state: Mapping[Any, Any]) -> Weights:
+def _from_state_dict(state: Mapping[Any, Any], n_features: int | None) -> tuple[Weights, Origin]:
     nested = [key for key, value in state.items() if _is_state_dict(value)]
     if len(nested) > 1:
         raise ValueError(f"the checkpoint holds several state dicts, {nested}; save the one that you mean")
@@ -87,59 +89,34 @@ def _from_state_dict(state: Mapping[Any, Any]) -> Weights:
         layer, _, role = str(key).rpartition(".")
         if not torch.is_tensor(value) or value.ndim != {"weight": 2, "bias": 1}.get(role):
             raise ValueError(f"{key!r} is not the weight or bias of a Linear layer; expected {_EXPECTED}")
-        layers.setdefault(layer, {})[role] = value
+        layers.setdefault(layer, {})[role] = as_float64(value)
     if len(layers) != 2 or any("weight" not in layer for layer in layers.values()):
         raise ValueError(f"the state dict has the layers {list(layers)}; expected those of {_EXPECTED}")
     if list(layers) == ["0", "1"]:
         raise ValueError(f"layers '0' and '1' have no activation between them; expected {_EXPECTED}")
-    first, second = layers.values()
-    if len(first["weight"]) != second["weight"].shape[1]:  # a class may define its output layer first
-        first, second = second, first
-    return _from_layers(first, second)
+    order = _order({name: layer["weight"].shape for name, layer in layers.items()}, n_features)
+    first, second = (layers[name] for name in order)
+    (m, d), c = first["weight"].shape, len(second["weight"])
+    bias, intercept = first.get("bias", np.zeros(m)), second.get("bias", np.zeros(c))
+    weights = Weights(first["weight"], bias, second["weight"].T, intercept, np.zeros((d, c)))
+    return weights, Origin("bias" in first, "bias" in second)
 
 
-def _from_module(module: "torch.nn.Module") -> Weights:
-    """Read the operations of `forward` itself: the weights alone cannot tell ReLU from anything else."""
-    name = type(module).__name__
-    for part in module.modules():
-        if part._forward_hooks or part._forward_pre_hooks:
-            raise ValueError(f"{type(part).__name__} has forward hooks, which may change it; remove them")
-    try:
-        graph = torch.fx.Tracer().trace(module)
-    except Exception as error:  # tracing runs the caller's `forward`
-        raise ValueError(f"cannot follow {name}.forward ({error}); expected {_EXPECTED}") from error
-    steps = [step for node in graph.nodes if (step := _step(module, node))]
-    names = ["ReLU" if label in _RELU else label for label, _ in steps]
-    if names != ["Linear", "ReLU", "Linear"]:
-        advice = "; call .eval() to turn dropout off" if "Dropout" in names else ""
-        raise ValueError(f"{name} computes {' → '.join(names) or 'nothing'}; expected {_EXPECTED}{advice}")
-    first, _, second = (layer for _, layer in steps)
-    weights = _from_layers(first.state_dict(), second.state_dict())
-    _check_wiring(module, weights)
-    return weights
-
-
-def _step(module: "torch.nn.Module", node: Any) -> tuple[str, Any] | None:
-    """The name of a traced operation, and its layer if it has one; None if it changes no value."""
-    layer = module.get_submodule(node.target) if node.op == "call_module" else None
-    label = getattr(node.target, "__name__", node.target) if layer is None else type(layer).__name__
-    idle = isinstance(layer, torch.nn.Dropout) and not layer.training
-    return None if idle or node.op in ("placeholder", "output") or label in _RESHAPES else (label, layer)
-
-
-def _check_wiring(module: "torch.nn.Module", weights: Weights) -> None:
-    """The right operations could still be joined wrongly, so run the module beside a plain one."""
-    rows = np.random.default_rng(0).standard_normal((64, weights.hidden.shape[1]))
-    rows *= np.logspace(-3, 6, len(rows))[:, None]
-    doubles = {key: torch.from_numpy(_floats(value)) for key, value in module.named_parameters()}
-    problem = f"{type(module).__name__} does not map each row through {_EXPECTED}"
-    inputs = torch.from_numpy(rows)
-    try:
-        theirs = _floats(torch.func.functional_call(module, doubles, inputs.clone())).reshape(len(rows), 1)
-    except Exception as error:
-        raise ValueError(f"{problem}: {error}") from error
-    unsigned = Weights._make(None if part is None else abs(part) for part in weights)
-    if (
-        abs(theirs - _floats(to_torch(weights)(inputs))) > 1e-9 * _floats(to_torch(unsigned)(abs(inputs)))
-    ).any():
-        raise ValueError(problem)
+def _order(shapes: dict[str, tuple[int, int]], n_features: int | None) -> list[str]:
+    """The hidden layer, then the output layer: a class may define them in either order."""
+    names = list(shapes)
+    orders = [[a, b] for a, b in (names, names[::-1]) if shapes[a][0] == shapes[b][1]]
+    if not orders:
+        raise ValueError(f"neither of the layers {shapes} can follow the other; expected {_EXPECTED}")
+    # With as many outputs as features both orders fit, and the first clue that tells them apart decides.
+    numbers = {name: [int(digits) for digits in re.findall(r"\d+", name)] for name in names}
+    clues = [
+        [True] * len(orders),
+        [shapes[a][1] == n_features for a, _ in orders],
+        [[] < numbers[a] < numbers[b] for a, b in orders],
+        [shapes[b][0] == 1 for _, b in orders],
+    ]
+    for clue in clues:
+        if sum(clue) == 1:
+            return orders[clue.index(True)]
+    raise ValueError(f"either of the layers {shapes} could be the hidden one; pass the module, or n_features")

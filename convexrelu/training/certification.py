@@ -1,21 +1,28 @@
 """Judge a network that was trained anywhere against the global optimum."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.network import Network, require_biases
-from ..core.validation import as_positive
+from ..core.network import Network
+from ..core.problem import Problem
+from ..core.validation import as_positive, as_training_rows
 from ..core.wording import describe
 from ..fitting.incumbent import reported_bound
 from ..fitting.loop import solve
 from ..fitting.penalised import prepare, warn_if_uncertified
 from ..fitting.result import Fit
 from ..solver.targets import Target
+from .restatement import restate
 
 # The bound is made tighter than `tol`, so that a network nearly `tol` above the optimum is still decided.
 _TIGHTER = 0.1
+_FAR = 1.5  # a loss that is halved by mistake changes λ by 2
+_ON_THE_MARGIN = 1e-3  # training leaves rows near the hinge's kink, and never on it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,11 +36,20 @@ class Judgement:
     balanced_objective
         The same, after rescaling each neuron's two layers to equal norm, which keeps the predictions.
     best
-        The best network found, never worse than the given one, and the proof of `lower_bound`.
+        The best network found, never worse than the given one, and the proof of `lower_bound`. For a torch
+        module with a constant factor, it is the fit of an equivalent problem without one.
+    best_network
+        That network, as a function of the given X.
+    lam, implied_lam
+        The weight decay as given, and the one for which the overall scale of the neurons is stationary. They
+        agree wherever training has converged. `implied_lam` is None if there are no neurons; for the hinge
+        loss, it is the point of an interval that is nearest to `lam`.
     rounding
         How much of the difference between the two networks' objectives may be rounding.
     approximate
         Whether λ was inferred from minibatch training, which follows that objective only roughly.
+    notes
+        What else the report must say about the problem.
     """
 
     network: Network
@@ -42,7 +58,11 @@ class Judgement:
     best: Fit
     lower_bound: float
     rounding: float
+    best_network: Network
+    lam: float
+    implied_lam: float | None
     approximate: bool = False
+    notes: tuple[str, ...] = ()
 
     @property
     def gap(self) -> float:
@@ -80,9 +100,11 @@ class Judgement:
             "undecided": f"no clearly better network was found, but one could be {doubt} better",
         }[self.verdict]
         lines = [
+            *self._doubts_about_lam(),
             f"Verdict      {self.verdict}: {summary}",
-            f"Objective    {self.objective:.9g} at lam = {best.lam:.6g}, width {width}",
+            f"Objective    {self.objective:.9g} at lam = {self.lam:.6g}, width {width}",
             f"Problem      {describe(best.problem)}",
+            *(f"             {note}" for note in self.notes),
             f"Balanced     {self.balanced_objective:.9g}: the layers' imbalance costs {self.imbalance:.3g}",
             f"Best found   {best.objective:.9g}" + (", certified optimal" if best.certified else ""),
             f"Lower bound  {self.lower_bound:.9g}, a gap of {self.gap:.3g}",
@@ -94,53 +116,83 @@ class Judgement:
             )
         return "\n".join(lines)
 
+    def _doubts_about_lam(self) -> list[str]:
+        implied = self.implied_lam
+        # Where nothing is clearly better, the scale is right, or the neurons are too small for it to matter.
+        if implied is None or self.verdict != "suboptimal" or 1 / _FAR < implied / self.lam < _FAR:
+            return []
+        suits = f"lam = {implied:.3g}" if implied > 0 else "no positive lam"
+        return [
+            f"Warning      the scale of these weights suits {suits}, and lam = {self.lam:.6g} was given.",
+            "             The usual causes: a summed or halved loss, AdamW, a penalty without its 1/2,",
+            "             data scaled otherwise than in training, or training that has not converged.",
+        ]
+
 
 def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, **keywords: Any) -> Judgement:
     """Judge `network` on the weight-decay objective for (X, y, lam); `keywords` are those of `fit`.
 
-    `network` is a `Network`, or a fitted one-hidden-layer scikit-learn MLP, whose own settings give `lam`,
-    the loss and the free terms. Weights cannot show whether an output bias was decayed, so a `Network`
-    that has one needs `intercept` stated.
+    `network` is a `Network`, a torch module or state dict, or a fitted one-hidden-layer scikit-learn MLP.
+
+    A module is judged on its own problem: with or without hidden biases, with its constant factor, and with
+    the loss of its final sigmoid or log-softmax; `lam` is the optimizer's `weight_decay`. Weights cannot show
+    what was decayed, so an output bias needs `intercept` stated, and a linear term `skip=True`.
+    An MLP's own settings give `lam`, the loss and the free terms.
     """
-    approximate = False
-    if hasattr(network, "get_params"):
+    approximate, notes = False, []
+    if isinstance(network, Mapping) or hasattr(network, "state_dict"):
+        network = Network.from_torch(network, as_training_rows(X, keep=False).shape[1])
+    elif hasattr(network, "get_params"):
         from .mlp import read_mlp
 
         mlp = read_mlp(network, X, y, keywords.get("sample_weight"))
         network, y, keywords = mlp.network, mlp.y, {**mlp.settings, **keywords}
-        lam, approximate = (mlp.lam, mlp.approximate) if lam is None else (lam, False)
+        if lam is None:
+            lam, approximate = mlp.lam, mlp.approximate
+            notes.append("lam follows from the MLP's alpha.")
     if not isinstance(network, Network):
         raise TypeError(
-            f"network must be a Network or a fitted scikit-learn MLP, not {type(network).__name__}; "
-            "see Network.from_torch, and the attribute `network` of a Fit or a Model"
+            "network must be a Network, a torch module or a fitted scikit-learn MLP, "
+            f"not {type(network).__name__}; see the attribute `network` of a Fit or a Model"
         )
-    require_biases(network)
-    problem, options, budget = prepare(X, y, keywords, lam=as_positive(lam, "lam"))
-    objective, balanced = (
-        problem.enclose_objective(network, options.tol),
-        network.balanced(problem.settings.free_biases),
-    )
-    if not objective.value < float("inf"):
+    lam = as_positive(lam, "lam")
+    task = restate(network, X, lam, keywords)
+    problem, options, budget = prepare(task.X, y, task.keywords, lam=task.lam)
+    objective = problem.enclose_objective(task.network, options.tol)
+    if objective.value == math.inf:
         raise ValueError("the network's weights are so large that its objective overflows")
+    balanced = task.network.balanced(problem.settings.free_biases)
     # Balancing rounds the weights, which can change the function of a network whose terms cancel.
     balanced_objective = problem.objective(balanced)
-    to_beat = balanced if balanced_objective <= objective.value * (1 + 1e-12) else network
-    best = solve(
-        problem, options, budget, balanced, target=Target(problem, _TIGHTER * options.tol), to_beat=to_beat
-    )
-    margin = (
-        problem.enclose_objective(best.network, options.tol).high
-        - best.objective
-        + objective.value
-        - objective.low
-    )
-    bound = reported_bound(best.lower_bound, objective)
+    to_beat = balanced if balanced_objective <= objective.value * (1 + 1e-12) else task.network
+    target = Target(problem, _TIGHTER * options.tol)
+    best = solve(problem, options, budget, balanced, target=target, to_beat=to_beat)
+    slack, implied = task.rounding(problem, objective.high), _implied_lam(problem, balanced)
+    above = problem.enclose_objective(best.network, options.tol).high - best.objective
     return Judgement(
         network,
         objective.value,
         balanced_objective,
         warn_if_uncertified(best, options),
-        bound,
-        margin,
-        approximate,
+        lower_bound=max(reported_bound(best.lower_bound, objective) - slack, 0.0),
+        rounding=above + (objective.value - objective.low) + slack,
+        best_network=task.restore(best.network),
+        lam=lam,
+        implied_lam=None if implied is None else implied * (lam / task.lam),
+        approximate=approximate,
+        notes=(*notes, *task.notes, "X and y are used as given, without scaling."),
     )
+
+
+def _implied_lam(problem: Problem, network: Network) -> float | None:
+    """With its neurons multiplied by t, the objective is L(t) + λκt, which is stationary if λ = −L′(1)/κ."""
+    if not (kappa := problem.path_norm(network)):
+        return None
+    loss, rows = problem.loss, problem.instance
+    neurons = Network(network.hidden, network.bias, network.output)
+    F, N = (each.predict(rows.X).reshape(rows.Y.shape) for each in (network, neurons))
+    if loss.smooth:
+        return float(rows.weights @ (loss.derivatives(F, rows.Y)[0] * N).sum(axis=1)) / kappa
+    steps = _ON_THE_MARGIN * np.array([-1.001, -1, 1, 1.001])
+    slopes = np.diff([rows.weights @ loss.value(F + step * N, rows.Y) for step in steps]) / np.diff(steps)
+    return float(np.clip(problem.lam, -slopes[2] / kappa, -slopes[0] / kappa))

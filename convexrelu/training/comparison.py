@@ -16,7 +16,17 @@ from numpy.typing import ArrayLike
 from ..core.network import Network
 from ..core.problem import Problem
 from ..core.status import Status
-from ..core.validation import Floats, as_count, as_matrix, as_positive, as_vector, check_choice, column_names
+from ..core.validation import (
+    Floats,
+    as_count,
+    as_floats,
+    as_matrix,
+    as_positive,
+    as_vector,
+    check_choice,
+    column_names,
+)
+from ..fitting.incumbent import reported_bound
 from ..fitting.options import Options, split_keywords
 from ..fitting.penalised import fit
 from ..fitting.result import Fit
@@ -81,11 +91,11 @@ class Comparison:
 
         return plot_width(Results(**vars(self)), ax)
 
-    def plot_functions(self, ax: "Axes | None" = None, *, feature: int = 0) -> "Axes":
-        """Each optimizer's best network over the optimum, along `feature` with the others at their means."""
+    def plot_functions(self, ax: "Axes | None" = None, *, feature: int = 0, output: int = 0) -> "Axes":
+        """One output of each optimizer's best network, along `feature` with the others at their means."""
         from .figures import Results, plot_functions
 
-        return plot_functions(Results(**vars(self)), ax, feature)
+        return plot_functions(Results(**vars(self)), ax, feature, output)
 
     def plot(self) -> "Figure":
         """The three plots side by side."""
@@ -127,14 +137,21 @@ def compare(
     X_test, y_test, holdout
         Test data, or a share of the rows to set aside at random. `test_error` is the mean loss there.
     **keywords
-        As for `fit`. `n_jobs` also spreads the runs over processes. `time_limit` is the convex fit's;
-        `steps` limits the others.
+        As for `fit`, but for `max_inputs`. `n_jobs` also spreads the runs over processes. `time_limit` and
+        `effort` limit the convex fit alone, so the call takes longer: only `steps` limits the training.
     """
     from .runs import Recipe  # first, so that a missing torch is reported before any work
 
     of_problem, options = split_keywords(keywords)
     whole = Problem(X, y, as_positive(lam, "lam"), **of_problem)
+    if (whole.settings.max_inputs or math.inf) < whole.X.shape[1]:
+        raise ValueError(
+            "compare does not take max_inputs: gradient training cannot choose a neuron's features"
+        )
+    X_test, y_test = _by_name(X_test, X, "X"), _by_name(y_test, y, "y")
     problem, test = _split(whole, X_test, y_test, holdout, options.seed)
+    if test is not None:  # a label that training never sees is refused before any work
+        problem.loss.as_columns(test[1], problem.n_outputs)
     steps, batch_size = as_count(steps, "steps"), as_count(batch_size, "batch_size")
     recipes = [Recipe(*key, steps, batch_size) for key in _grid(optimizers, widths, seeds)]
     rates = _given_rates({} if learning_rates is None else learning_rates)
@@ -176,6 +193,16 @@ def _given_rates(rates: Any) -> dict[str, float]:
     return {name: as_positive(rate, f"learning_rates[{name!r}]") for name, rate in rates.items()}
 
 
+def _by_name(test: Any, train: Any, name: str) -> Any:
+    """A test DataFrame, with its columns as the training one has them."""
+    wanted, given = column_names(train), column_names(test)
+    if not (wanted and given) or (name == "y" and len(wanted) == 1):
+        return test
+    if absent := [column for column in wanted if column not in given]:
+        raise ValueError(f"{name}_test lacks the columns {absent} of {name}")
+    return test[list(wanted)]
+
+
 def _split(
     problem: Problem, X_test: Any, y_test: Any, holdout: float | None, seed: int
 ) -> tuple[Problem, Rows | None]:
@@ -184,18 +211,15 @@ def _split(
         raise ValueError("give both X_test and y_test, or holdout, or neither")
     X, y, weights = problem.X, problem.y, problem.sample_weight
     if X_test is not None:
-        if problem.feature_names and (names := column_names(X_test)):
-            if absent := [name for name in problem.feature_names if name not in names]:
-                raise ValueError(f"X_test lacks the columns {absent} of X")
-            X_test = X_test[list(problem.feature_names)]
         rows = as_matrix(X_test, "X_test")
         if not len(rows) or rows.shape[1] != X.shape[1]:
             raise ValueError(f"X_test must have rows of {X.shape[1]} features, but its shape is {rows.shape}")
-        return problem, (
-            rows,
-            problem.loss.targets(as_vector(y_test, "y_test", len(rows), "row of X_test")),
-            None,
-        )
+        targets = as_floats(y_test, "y_test")
+        if y.ndim == 1:
+            targets = as_vector(targets, "y_test", len(rows), "row of X_test")
+        elif targets.shape != (shape := (len(rows), y.shape[1])):
+            raise ValueError(f"y_test must have shape {shape}, not {targets.shape}")
+        return problem, (rows, problem.loss.targets(targets), None)
     if holdout is None:
         return problem, None
     order = np.random.default_rng(seed).permutation(np.flatnonzero(problem.weights))
@@ -233,15 +257,14 @@ def _train_all(
 
 
 def _tabulate(optimum: Fit, trained: dict["Recipe", "Run"], test: Rows | None) -> Comparison:
-    problem, history = optimum.problem, optimum.history
-    ours = np.array([(step, at.seconds, at.objective) for step, at in enumerate(history)])
+    ours = np.array([(step, at.seconds, at.objective) for step, at in enumerate(optimum.history)])
     entries = [((r.optimizer, r.width, r.seed), r.learning_rate, *run) for r, run in trained.items()]
     entries.append(((CONVEX, optimum.network.width, 0), math.nan, optimum.network, ours))
     records, curves = [], []
     for key, rate, network, curve in entries:
         labels = dict(zip(("optimizer", "width", "seed"), key, strict=True))
         records.append(
-            labels | {"learning_rate": rate, "seconds": curve[-1, 1]} | _score(problem, network, test)
+            labels | {"learning_rate": rate, "seconds": curve[-1, 1]} | _score(optimum, network, test)
         )
         step, seconds, objective = curve.T
         curves.append(
@@ -258,12 +281,15 @@ def _tabulate(optimum: Fit, trained: dict["Recipe", "Run"], test: Rows | None) -
     return Comparison(optimum, runs, course, networks)
 
 
-def _score(problem: Problem, network: Network | None, test: Rows | None) -> dict[str, Any]:
+def _score(optimum: Fit, network: Network | None, test: Rows | None) -> dict[str, Any]:
+    problem = optimum.problem
     score = {"diverged": network is None, "objective": math.inf, "balanced_objective": math.inf}
     if network is not None:
-        score.update(
-            objective=problem.objective(network), balanced_objective=problem.path_norm_objective(network)
-        )
+        balanced = network.balanced(problem.settings.free_biases)
+        for name, each in (("objective", network), ("balanced_objective", balanced)):
+            objective = problem.enclose_objective(each)
+            reported_bound(optimum.lower_bound, objective)  # raises if a rival refutes the proof
+            score[name] = objective.value
     if test is not None:
         X, y, weights = test
         losses = np.full(len(y), np.inf) if network is None else problem.loss.pointwise(network.predict(X), y)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.special import softmax
 
 from ..core.network import Network
 from ..core.validation import check_choice
@@ -65,22 +66,28 @@ def plot_width(results: Results, ax: Axes | None) -> Axes:
     return ax
 
 
-def plot_functions(results: Results, ax: Axes | None, feature: int) -> Axes:
+def plot_functions(results: Results, ax: Axes | None, feature: int, output: int) -> Axes:
     problem, runs = results.optimum.problem, results.runs
     d = problem.X.shape[1]
     check_choice(feature, "feature", range(d))
+    check_choice(output, "output", range(problem.n_outputs))
     ax, x = axes_or_new(ax), problem.X[:, feature]
     line = np.tile(problem.weights @ problem.X, (1000, 1))
     line[:, feature] = np.linspace(x.min(), x.max(), len(line))
     classifies = problem.settings.classifies
     if d == 1 and not classifies:
-        ax.scatter(x, problem.y, s=12, color="0.7", linewidths=0, label="data")
+        ax.scatter(x, problem.Y[:, output], s=12, color="0.7", linewidths=0, label="data")
     for name, group in runs[~runs["diverged"]].groupby("optimizer", sort=False):
         best = group.loc[group["objective"].idxmin()]
         values = results.networks[best["optimizer"], best["width"], best["seed"]].predict(line)
+        if problem.n_outputs > 1:  # logits mean nothing one by one, so a class shows its probability
+            values = (softmax(values, axis=1) if classifies else values)[:, output]
         ax.plot(line[:, feature], values, linestyle="--" if name == "convex" else "-", **_STYLES[name])
     ax.set_xlabel("x" if d == 1 else f"x{feature + 1}, with the other features at their means")
-    ax.set(ylabel="log odds" if classifies else "prediction", title="The best network of each")
+    label = "log odds" if problem.loss.probabilistic else "score" if classifies else "prediction"
+    if problem.n_outputs > 1:
+        label = f"probability of class {output}" if classifies else f"prediction of output {output}"
+    ax.set(ylabel=label, title="The best network of each")
     _legend(ax)
     return ax
 
@@ -89,7 +96,7 @@ def plot_all(results: Results) -> Figure:
     figure, (left, middle, right) = plt.subplots(1, 3, figsize=(14, 4.2), layout="constrained")
     plot_time(results, left)
     plot_width(results, middle)
-    plot_functions(results, right, 0)
+    plot_functions(results, right, 0, 0)
     return figure
 
 

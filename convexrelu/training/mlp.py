@@ -1,8 +1,11 @@
 """The problem that a fitted scikit-learn MLP was trained on.
 
-On a batch of total weight s, scikit-learn minimises  c·L + (alpha / 2s) Σ (squares of both weight matrices),
-with c = ½ for regression and 1 for classification. No bias is penalised. That is c times our objective with
-`free_biases` and λ = alpha / (c·s).
+On a batch of total weight s, scikit-learn follows the gradient of  k·L + (alpha / 2s) Σ (squares of both
+weight matrices), with k = 1 for classification, and k = c/2 for regression on c targets. No bias is
+penalised. That is k times our objective with `free_biases` and λ = alpha / (k·s).
+
+With several targets, the `loss_` that it reports has k = ½ and so does not match its own gradient. The
+gradient decides where training can stop.
 """
 
 from typing import Any, NamedTuple
@@ -11,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.network import Network
-from ..core.validation import Floats, as_training_rows, as_vector, as_weights
+from ..core.validation import Floats, as_training_rows, as_weights
 
 _AUTO_BATCH_SIZE = 200
 
@@ -26,7 +29,7 @@ class ImportedMLP(NamedTuple):
     network: Network
     lam: float
     settings: dict[str, Any]
-    y: Floats
+    y: ArrayLike
     approximate: bool
 
 
@@ -48,12 +51,13 @@ def read_mlp(
         _check_epochs(estimator, n)
     mean_weight = 1.0 if sample_weight is None else as_weights(sample_weight, n).mean()
     decay = float(estimator.alpha * np.mean(1 / _batch_sizes(estimator, n)) / mean_weight)
-    if hasattr(estimator, "classes_"):
-        loss, lam, targets = "logistic", decay, _signs(y, estimator.classes_)
-    else:
-        loss, lam, targets = "squared", 2 * decay, y
-    settings = {"loss": loss, "intercept": "free", "free_biases": True}
-    return ImportedMLP(network, lam, settings, as_vector(targets, "y", n), in_batches)
+    settings = {"loss": "squared", "intercept": "free", "free_biases": True}
+    if not hasattr(estimator, "classes_"):
+        return ImportedMLP(network, 2 * decay / network.n_outputs, settings, y, in_batches)
+    if network.n_outputs > 1 and estimator.out_activation_ != "softmax":
+        raise ValueError("the MLP is multi-label; only one label a row is supported")
+    settings["loss"] = "softmax" if network.n_outputs > 1 else "logistic"
+    return ImportedMLP(network, decay, settings, _class_numbers(y, estimator.classes_), in_batches)
 
 
 def _check_columns(estimator: Any, X: Any) -> None:
@@ -81,11 +85,11 @@ def _batch_sizes(estimator: Any, n: int) -> Floats:
     return np.diff(np.arange(0.0, n, size), append=n)
 
 
-def _signs(y: ArrayLike, classes: Any) -> ArrayLike:
+def _class_numbers(y: ArrayLike, classes: Any) -> ArrayLike:
     labels = np.asarray(y, dtype=object)
     for index, label in np.ndenumerate(labels):
         if label not in classes:
             raise ValueError(
                 f"y has {label!r} in row {index[0]}, but the MLP's classes are {classes.tolist()}"
             )
-    return np.where(labels == classes[-1], 1.0, -1.0)
+    return (labels[..., None] == classes).argmax(axis=-1)

@@ -55,19 +55,21 @@ class Trainee:
 
     def __init__(self, problem: Problem, width: int, seed: int) -> None:
         self.problem, self.random = problem, np.random.default_rng(seed)
-        settings, d = problem.settings, problem.X.shape[1]
+        settings, d, c = problem.settings, problem.X.shape[1], problem.n_outputs
         # Zero-weight rows would only dilute the batches.
         kept = problem.weights > 0
         self.rows = tuple(torch.from_numpy(part[kept]) for part in (problem.X, problem.Y, problem.weights))
         initial = {  # as torch.nn.Linear draws them
             "hidden": self.random.uniform(-1, 1, (width, d)) / math.sqrt(d),
             "bias": self.random.uniform(-1, 1, width) / math.sqrt(d),
-            "output": self.random.uniform(-1, 1, width) / math.sqrt(width),
+            "output": self.random.uniform(-1, 1, (width, c)) / math.sqrt(width),
         }
+        if not settings.bias:
+            del initial["bias"]
         if settings.intercept:
-            initial["intercept"] = np.zeros(1)
+            initial["intercept"] = np.zeros(c)
         if settings.skip:
-            initial["linear"] = np.zeros(d)
+            initial["linear"] = np.zeros((d, c))
         free = {"bias": settings.free_biases, "intercept": settings.intercept == "free", "linear": True}
         self.weights = {name: torch.from_numpy(value).requires_grad_() for name, value in initial.items()}
         self.decayed = [value for name, value in self.weights.items() if not free.get(name)]
@@ -75,12 +77,13 @@ class Trainee:
 
     def loss(self, X: Any, y: Any, shares: Any) -> Any:
         weights = self.weights
-        fitted = torch.nn.functional.linear(X, weights["hidden"], weights["bias"]).relu_() @ weights["output"]
+        inner = torch.nn.functional.linear(X, weights["hidden"], weights.get("bias"))
+        fitted = inner.relu_() @ weights["output"]
         if "intercept" in weights:
             fitted = fitted + weights["intercept"]
         if "linear" in weights:
             fitted = fitted + X @ weights["linear"]
-        return shares @ self.problem.loss.in_torch(torch, fitted.reshape(y.shape), y)
+        return shares @ self.problem.loss.in_torch(torch, fitted, y)
 
     def batches(self, size: int) -> Iterator[tuple[Any, ...]]:
         """Reshuffled batches of equal size, weighted so that each one's loss is unbiased."""
@@ -98,7 +101,7 @@ class Trainee:
         arrays: dict[str, Any] = {name: value.detach().numpy() for name, value in self.weights.items()}
         if not all(np.isfinite(array).all() for array in arrays.values()):
             return None, math.inf
-        network = Network(**arrays)
+        network = Network(**{"bias": np.zeros(len(arrays["hidden"])), **arrays})
         with np.errstate(all="ignore"):
             objective = self.problem.objective(network)
         return (network, objective) if math.isfinite(objective) else (None, math.inf)

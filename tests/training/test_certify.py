@@ -1,5 +1,7 @@
 """Judging networks that were trained elsewhere."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from samples import noisy, weight_decay
@@ -70,3 +72,48 @@ def test_a_fitted_mlp_is_judged_on_its_own_objective(kind, y, factor):
     assert judgement.lower_bound <= judgement.objective < 1.5 * judgement.lower_bound
     assert not judgement.approximate
     assert "approximate" in str(cr.certify(mlp.set_params(solver="adam").fit(X, y), X, y))
+
+
+@pytest.mark.parametrize(
+    ("y", "settings"),
+    [
+        (Y, {"intercept": "decayed", "sample_weight": np.arange(30)}),
+        (np.column_stack((Y, X[:, 0])), {"skip": True}),
+        (Y > 0.5, {"loss": "logistic", "free_biases": True}),
+        (Y > 0.5, {"loss": "squared_hinge"}),
+        (np.digitize(X[:, 0], [-0.3, 0.3]), {"loss": "softmax"}),
+    ],
+)
+def test_an_optimum_implies_the_lam_that_it_was_fitted_with(y, settings):
+    network = cr.fit(X[:, 0], y, LAM, **settings).network
+    judgement = cr.certify(network, X[:, 0], y, 3 * LAM, **settings)
+    assert judgement.implied_lam == pytest.approx(LAM, rel=1e-3)
+    assert str(judgement).startswith("Warning")
+
+
+@pytest.mark.parametrize(("lam", "implied"), [(0.01, 0.0625), (0.1, 0.1), (1, 0.3125)])
+def test_the_hinge_implies_the_nearest_point_of_an_interval(lam, implied):
+    # Margins 0.25, 1, 2 and 0, and κ = 1: the second row adds between 0 and 1/4 to the first one's 1/16.
+    network = cr.Network([[1.0]], [0.0], [1.0])
+    judgement = cr.certify(network, [0.25, 1, 2, -1], [1, 1, 1, -1], lam, loss="hinge")
+    assert judgement.implied_lam == pytest.approx(implied)
+
+
+def test_without_neurons_no_lam_is_implied():
+    judgement = cr.certify(cr.Network([[1.0, 0.0]], [0.5], [0.0]), X, Y, LAM)
+    assert judgement.implied_lam is None and str(judgement).startswith("Verdict")
+
+
+def test_a_network_must_keep_to_max_inputs(optimum):
+    with pytest.raises(ValueError, match="max_inputs=1"):
+        cr.certify(optimum.network, X, Y, LAM, max_inputs=1)
+    additive = cr.fit(X, Y, LAM, max_inputs=1, tol=1e-8).network
+    judgement = cr.certify(additive, X, Y, LAM, max_inputs=1)
+    assert judgement.verdict == "optimal" and "at most 1 feature" in str(judgement)
+
+
+def test_a_bound_above_the_network_is_an_error(monkeypatch, optimum):
+    false = replace(optimum, lower_bound=1.01 * optimum.objective)
+    monkeypatch.setattr("convexrelu.training.certification.solve", lambda *args, **keywords: false)
+    with pytest.raises(cr.ContradictionError):
+        cr.certify(optimum.network, X, Y, LAM)

@@ -61,6 +61,43 @@ def test_runs_come_close_to_the_proven_bound_but_never_below_it(settings):
     assert rivals["excess"].min() < 0.1
 
 
+@pytest.mark.parametrize(
+    ("y", "settings"),
+    [
+        (np.column_stack((Y, X**2)), {"intercept": "free"}),
+        (np.digitize(Y, [-0.5, 0.5]), {"loss": "softmax"}),
+        (Y > 0, {"loss": "hinge"}),
+        (Y > 0, {"loss": "squared_hinge", "bias": False}),
+    ],
+)
+def test_every_kind_of_problem_is_trained_scored_and_drawn(y, settings):
+    small = {"optimizers": "adam", "widths": 40, "seeds": 1, "steps": 400, "learning_rates": {"adam": 0.05}}
+    result = cr.compare(X, y, 1e-2, X_test=X, y_test=y, **small, **settings)
+    run, network, problem = result.runs.iloc[0], result.networks["adam", 40, 0], result.optimum.problem
+    assert result.optimum.certified and 0 <= run["excess_high"] < 0.1
+    assert run["test_error"] == pytest.approx(problem.data_loss(network))
+    x, drawn = result.plot_functions(output=problem.n_outputs - 1).lines[0].get_data()
+    values = torch.from_numpy(network.predict(x).reshape(len(x), -1))
+    assert drawn == pytest.approx((values.softmax(1) if problem.n_outputs == 3 else values)[:, -1].numpy())
+    plt.close("all")
+
+
+def test_what_training_cannot_do_is_refused_before_any_work():
+    with pytest.raises(ValueError, match="max_inputs"):
+        cr.compare(np.hstack((X, X**2)), Y, 1e-2, max_inputs=1)
+    with pytest.raises(ValueError, match="only 2 classes"):
+        cr.compare(X, Y > 0, 1e-2, loss="softmax", X_test=X[:1], y_test=[2])
+    with pytest.raises(ValueError, match="y_test"):
+        cr.compare(X, np.column_stack((Y, Y)), 1e-2, X_test=X, y_test=Y)
+
+
+def test_a_rival_below_the_bound_is_an_error(monkeypatch, comparison):
+    false = replace(comparison.optimum, lower_bound=100 * comparison.optimum.objective)
+    monkeypatch.setattr("convexrelu.training.comparison.fit", lambda *args, **keywords: false)
+    with pytest.raises(cr.ContradictionError):
+        cr.compare(X, Y, 1e-2, optimizers="lbfgs", **SMALL)
+
+
 def test_without_a_certificate_the_excess_is_an_interval_around_the_truth(comparison):
     loose = cr.compare(X, Y, 1e-2, method="sample", n_patterns=2, prove=False, **SMALL)
     truth = loose.runs["objective"] / comparison.optimum.objective - 1

@@ -57,6 +57,24 @@ def test_the_objective_is_the_mean_over_equal_batches(kind, y, factor, batch_siz
     assert imported.approximate
 
 
+@pytest.mark.parametrize(
+    ("kind", "y", "factor"),
+    [(MLPRegressor, np.column_stack((Y, X)), 2 / 3), (MLPClassifier, np.resize(list("cabd"), 60), 1)],
+)
+def test_with_several_outputs_a_step_follows_the_gradient_of_the_objective(kind, y, factor):
+    rate = 1e-3
+    estimator = make(kind, solver="sgd", momentum=0, learning_rate_init=rate, max_iter=1, warm_start=True)
+    network, lam, settings, targets, _ = read_mlp(estimator.fit(X, y, sample_weight=WEIGHTS), X, y, WEIGHTS)
+    problem = Problem(X, targets, lam, sample_weight=WEIGHTS, **settings)
+    after = Network.from_sklearn(estimator.fit(X, y, sample_weight=WEIGHTS))
+    move = 1e-6 * X[:5]
+    ends = [
+        problem.objective(Network(**vars(network) | {"hidden": network.hidden + m})) for m in (move, -move)
+    ]
+    followed = factor * np.sum((network.hidden - after.hidden) * move) / rate
+    assert followed == pytest.approx((ends[0] - ends[1]) / 2, rel=1e-5)
+
+
 def test_a_short_last_batch_counts_as_much_as_a_full_one():
     # With zero inputs, only the penalty moves the hidden weights: an epoch shrinks them by its mean decay.
     zeros, rate = np.zeros((60, 2)), 1e-7
@@ -74,8 +92,7 @@ def test_a_short_last_batch_counts_as_much_as_a_full_one():
         (make(hidden_layer_sizes=(3, 3)), Y, "2 hidden layers"),
         (make(solver="adam", early_stopping=True), Y, "early_stopping"),
         (make(alpha=0), Y, "alpha=0"),
-        (make(), np.column_stack((Y, Y)), "2 outputs"),
-        (make(MLPClassifier), np.arange(60) % 3, "3 outputs"),
+        (make(MLPClassifier), X > 0, "multi-label"),
     ],
 )
 def test_other_models_are_refused_by_name(estimator, y, named):

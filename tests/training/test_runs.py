@@ -23,6 +23,10 @@ PROBLEMS = [
     Problem(X, Y, 0.03, skip=True),
     Problem(X, Y, 0.03, free_biases=True),
     Problem(X, Y > 0.2, 0.03, loss="logistic", sample_weight=WEIGHTS, skip=True, free_biases=True),
+    Problem(X, np.column_stack((Y, X)), 0.03, bias=False, intercept="decayed"),
+    Problem(X, np.arange(12) % 3, 0.03, loss="softmax", skip=True),
+    Problem(X, Y > 0.2, 0.03, loss="hinge", bias=False),
+    Problem(X, Y > 0.2, 0.03, loss="squared_hinge"),
 ]
 
 
@@ -34,7 +38,7 @@ def finite_differences(problem, arrays):
             middle, ends = array[index], []
             for value in (middle + 1e-6, middle - 1e-6):
                 array[index] = value
-                ends.append(problem.objective(Network(**arrays)))
+                ends.append(problem.objective(Network(**{"bias": np.zeros(3), **arrays})))
             array[index] = middle
             slopes.append((ends[0] - ends[1]) / 2e-6)
     return slopes
