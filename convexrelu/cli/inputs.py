@@ -59,17 +59,21 @@ def read_data(args: Namespace, model: Model | ModelSet | None = None, *, with_ta
     return data
 
 
-def read_network(path: str) -> Model | Network:
-    """A model file, an .npz, or torch weights. None of them runs pickled code."""
-    suffix = Path(path).suffix.lower()
-    if suffix in TORCH_SUFFIXES:
+def read_model(path: str) -> Model | None:
+    """The model in a file, unless its name says that it holds bare weights."""
+    if Path(path).suffix.lower() in (*TORCH_SUFFIXES, ".npz"):
+        return None
+    if isinstance(model := load(path), ModelSet):
+        raise ValueError(f"{path} holds {len(model.models)} networks, and certify judges one; use verify")
+    return model
+
+
+def read_weights(path: str, n_features: int) -> Network:
+    """An .npz, or torch weights. Neither runs pickled code."""
+    if Path(path).suffix.lower() in TORCH_SUFFIXES:
         from ..exchange.torch_modules import load_state_dict
 
-        return Network.from_torch(load_state_dict(path))
-    if suffix != ".npz":
-        if isinstance(model := load(path), ModelSet):
-            raise ValueError(f"{path} holds {len(model.models)} networks, and certify judges one; use verify")
-        return model
+        return Network.from_torch(load_state_dict(path), n_features)
     with _about(path), open(path, "rb") as file:
         if not zipfile.is_zipfile(file):
             raise ValueError("it is cut off, or was not written by numpy.savez")

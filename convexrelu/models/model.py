@@ -200,7 +200,7 @@ class Model:
                 "would not; export dataclasses.replace(model, truncation=None) and clamp its output"
             )
         network = self.network if self.scaling is None else self.scaling.fold(self.network)
-        return network.to_torch()
+        return network.to_torch(hidden_bias=self.settings.bias or bool(network.bias.any()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -288,6 +288,7 @@ def test_ctrl_c_still_reports_and_saves_the_best_so_far(run):
         ("certify good.npz five.csv", "give --lam"),
         ("certify good.npz five.csv --lam 1 --out good.npz", "overwrite an input"),
         ("certify good.npz stackloss.csv --lam 1", "takes 1 features, but the table gives 3"),
+        ("certify good.npz stackloss.csv --features 1 --target 3,4 --lam 1", "has 1 output(s)"),
         ("certify extra.npz five.csv --lam 1", "output_bias"),
         ("certify pickled.npz five.csv --lam 1", "more than arrays of numbers"),
         ("certify cut.npz five.csv --lam 1", "cut off"),
@@ -371,7 +372,7 @@ def test_reports_state_what_changes_the_claim(run, command):
     run("fit t.csv --lam 1e-2 --weights w --free-biases --out m.json")
     text, report = run(f"{command} m.json t.csv").out, run(f"{command} m.json t.csv --json").json
     assert "3 of 5 rows count, with weights from 0.5 to 2" in text
-    assert "free intercept, no linear term, free hidden biases" in text
+    assert "free intercept, no linear term, free hidden biases" in text and "without scaling" not in text
     assert "scaled as the model file says; target = 1.57143" in text
     assert report["sample_weight"] == {"positive_rows": 3, "min": 0.5, "max": 2}
     assert (report["intercept"], report["skip"], report["free_biases"]) == ("free", False, True)
@@ -382,11 +383,15 @@ def test_reports_state_what_changes_the_claim(run, command):
     assert report["sample_weight"] is None and report["scaling"] is None
 
 
-def test_certify_refuses_a_hidden_layer_without_biases(run):
+def test_certify_judges_a_hidden_layer_without_biases_on_its_own_problem(run):
     torch = pytest.importorskip("torch")
     torch.save({"0.weight": torch.ones(2, 1), "2.weight": torch.ones(1, 2)}, "net.pt")
-    outcome = run("certify net.pt five.csv --lam 1e-2")
-    assert outcome.status == 2 and "bias=False" in outcome.err
+    report = run("certify net.pt five.csv --lam 1e-2 --out m.json --json").json
+    x, y = pd.read_csv("five.csv").to_numpy().T
+    assert report["bias"] is False and cr.load("m.json").to_torch()[0].bias is None
+    assert report["best"]["objective"] == pytest.approx(cr.fit(x, y, 1e-2, bias=False).objective, rel=2e-6)
+    fitted = 2 * np.maximum(x, 0)
+    assert report["implied_lam"] == pytest.approx(np.mean((y - fitted) * fitted))
 
 
 def test_verify_writes_a_proof_that_the_checker_accepts(run):

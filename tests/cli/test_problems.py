@@ -27,9 +27,9 @@ def table(folder):
 
 @pytest.mark.parametrize("targets", ["--target v,u", "--target v --target u"])
 def test_several_targets_share_a_network(run, targets):
-    report = run(f"fit t.csv --features x {targets} --lam 1e-2 --tol 1e-3 --out m.json --json").json
+    report = run(f"fit t.csv --features x {targets} --lam 1e-2 --out m.json --json").json
     Y = TABLE[["v", "u"]].to_numpy()
-    assert report["objective"] == pytest.approx(cr.fit(ROWS, standard(Y), 1e-2, tol=1e-3).objective, rel=1e-3)
+    assert report["objective"] == pytest.approx(cr.fit(ROWS, standard(Y), 1e-2).objective, rel=2e-6)
     predicted = run("predict m.json t.csv").frame
     assert list(predicted) == ["prediction_v", "prediction_u"]
     assert report["training_rmse"] == pytest.approx(np.sqrt(((predicted - Y) ** 2).mean()).tolist())
@@ -157,3 +157,25 @@ def test_the_report_gives_the_largest_terms_in_the_tables_units(run):
     command = "fit t.csv --features x --target u --interpolate --free-biases"
     assert "largest terms  100 * max(0, x - 3.824)" in run(command).out
     assert run(f"{command} --json").json["largest_terms"][0]["coefficient"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(("flags", "c"), [("--target u,v", 2), ("--loss softmax", 3)])
+def test_certify_takes_several_outputs(run, flags, c):
+    torch = pytest.importorskip("torch")
+    weak = cr.Network([[1.0]], [-2.0], np.ones((1, c)))
+    torch.save(weak.to_torch().state_dict(), "net.pt")
+    common = f"t.csv --features x {flags} --lam 0.1 --json"
+    report = run(f"certify net.pt {common} --out best.npz").json
+    loss = np.mean((weak.predict(x) - TABLE[["u", "v"]]) ** 2) if c == 2 else np.log(3)
+    assert report["verdict"] == "suboptimal" and report["objective"] == pytest.approx(loss + 0.05 * (5 + c))
+    assert run(f"certify best.npz {common}").json["verdict"] == "optimal"
+
+
+@pytest.mark.parametrize("flags", ["--target u,v --no-bias", "--loss softmax --column-scales 1"])
+def test_compare_solves_the_problem_that_fit_does(run, flags):
+    pytest.importorskip("torch")
+    common = f"t.csv --features x --lam 1e-2 {flags} --jobs 1 --json"
+    report = run(f"compare {common} --optimizers lbfgs --widths 4 --seeds 1 --steps 5").json
+    assert report["objective"] == pytest.approx(run(f"fit {common}").json["objective"], rel=2e-6)
+    assert min(row["objective"] for row in report["runs"]) >= report["lower_bound"] > 0
+    assert "--max-inputs" in run("compare stackloss.csv --lam 1 --max-inputs 1").err

@@ -1,26 +1,23 @@
 """``convexrelu certify``: how far weights from anywhere are from the optimum."""
 
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from ...core.network import require_biases
-from ...models.model import Model
+from ...core.losses import LOSSES
 from ...models.scaling import Scaling
 from ...training.certification import certify
 from ..console import as_flags, print_json, print_report
-from ..inputs import MODEL_OPTIONS, fit_keywords, read_data, read_network, table_name
+from ..inputs import MODEL_OPTIONS, fit_keywords, read_data, read_model, read_weights, table_name
 from ..outputs import check_model_name, check_outputs, model_of, save_model
 from ..reports import data_fields, data_rows, problem_rows, proof_fields, scaling_rows
 
-_FINDINGS = ("verdict", "objective", "balanced_objective", "imbalance", "lower_bound", "gap")
+_FINDINGS = ("verdict", "objective", "balanced_objective", "imbalance", "lower_bound", "gap", "implied_lam")
 
 
 def run(args: Namespace) -> int:
     keywords = fit_keywords(args)
     check_outputs(args)
-    source = read_network(args.network)
-    model, network = (source, source.network) if isinstance(source, Model) else (None, source)
-    require_biases(network)
+    model = read_model(args.network)
     lam = args.lam or (model.lam if model else None)
     if lam is None:
         raise ValueError(f"{args.network} does not say what weight decay it was trained with; give --lam")
@@ -30,6 +27,7 @@ def run(args: Namespace) -> int:
     check_model_name(args.out, scaled=scaling is not None)
 
     data = read_data(args, model)
+    network = model.network if model else read_weights(args.network, data.X.shape[1])
     if data.X.shape[1] != network.n_features:
         raise ValueError(
             f"the network takes {network.n_features} features, but the table gives {data.X.shape[1]}; "
@@ -38,11 +36,18 @@ def run(args: Namespace) -> int:
     if model:
         stored = {name: getattr(model.settings, name) for name in MODEL_OPTIONS}
         keywords = {**stored, **keywords}
+    elif LOSSES[args.loss or "squared"].as_columns(data.y).shape[1] != network.n_outputs:
+        raise ValueError(
+            f"the network has {network.n_outputs} output(s), which needs as many columns in --target, "
+            "or as many classes with --loss softmax"
+        )
     if data.sample_weight is not None:
         keywords["sample_weight"] = data.sample_weight
     units = scaling or Scaling.identity(network.n_features)
     judgement = certify(network, units.transform(data.X), units.transform_target(data.y), lam, **keywords)
 
+    if scaling:  # the library was given scaled data, and would say that nothing was scaled
+        judgement = replace(judgement, notes=())
     best = judgement.best
     try:
         if args.out:
