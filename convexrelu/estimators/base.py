@@ -1,4 +1,4 @@
-"""What the estimators share: the options of `fit`, and the columns of a DataFrame, and one or several networks."""
+"""What the estimators share: the options of `fit`, named columns, and one or several networks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
@@ -92,7 +92,7 @@ class ConvexReLUBase(BaseEstimator):
         return self._models[index or 0]
 
     def summary(self, digits: int = 4) -> pd.DataFrame:
-        """The terms in the user's names and units, largest first: `convexrelu.summary` on the training rows."""
+        """The model's terms, largest first: `convexrelu.summary` on the training rows."""
         model, problems = self.to_model(), [part.fit.problem for part in self._parts]
         return list_terms(model, [problem.X for problem in problems], problems[0].sample_weight, digits)
 

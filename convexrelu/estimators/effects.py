@@ -24,6 +24,7 @@ _GRID = 128
 _SAMPLE = 300  # rows that partial dependence averages over, and that a panel shows
 _NEGLIGIBLE = 1e-6  # of the largest effect
 _ACROSS = 3
+_FEW = 6  # a column with no more whole numbers has a tick at each
 
 
 class _Grid(NamedTuple):
@@ -55,7 +56,7 @@ class _Grid(NamedTuple):
 
 
 def plot_effects(fitted: Any, X: Any, *, output: Any = None, max_panels: int = 12) -> Figure:
-    """Draw the largest effects of a `Fit`, `Model` or fitted estimator over the rows X, on one scale.
+    """Draw the largest effects of a `Fit`, `Model` or fitted estimator over the rows X.
 
     With `max_inputs` of 1 or 2, these are the curves and surfaces whose sum is the model. Otherwise they are
     each column's partial dependence. Among several targets or classes, `output` names the one to draw.
@@ -143,8 +144,10 @@ def _draw_surface(ax: Axes, across: _Grid, up: _Grid, heights: Floats, sample: n
 
 def _name_axes(ax: Axes, across: _Grid, up: _Grid | None) -> None:
     label_axes(ax, across.column.name, up.column.name if up else "effect")
-    if up and up.column.levels:
-        ax.set_yticks(up.ticks, up.column.levels, parse_math=False)
-    if levels := across.column.levels:
-        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len("".join(levels)) > 24 else {}
-        ax.set_xticks(across.ticks, levels, parse_math=False, **slant)
+    for axis, grid in ((ax.xaxis, across), (ax.yaxis, up)):
+        if grid and (grid.column.levels or (len(grid.ticks) <= _FEW and not (grid.ticks % 1).any())):
+            axis.set_ticks(
+                grid.ticks, grid.column.levels or [f"{x:.0f}" for x in grid.ticks], parse_math=False
+            )
+    if len("".join(across.column.levels or ())) > 24:
+        plt.setp(ax.get_xticklabels(), rotation=45, ha="right")

@@ -168,7 +168,7 @@ class Fold:
         return self._error(network.predict(X), self.scaling.restore_target(target), weight)
 
     def _error(self, outputs: Floats, y: Floats, weights: Floats) -> float:
-        # Several targets have no unit in common, and the one with the largest numbers must not choose λ alone.
+        # Several targets have no unit in common, and the one with the largest numbers must not set λ alone.
         if self.problem.n_outputs > 1:
             losses = self.problem.loss.pointwise(outputs, self.scaling.transform_target(y))
         else:

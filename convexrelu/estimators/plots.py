@@ -133,7 +133,7 @@ def _draw_surface(ax: Axes, output: Output, rows: Floats, observed: Floats) -> N
     heights = _response(output, points).reshape(_GRID, _GRID)
     low, high = _on_response_scale(output, np.array([0, 1])) if classifies else _span(observed, 1e-9)
     colours: dict[str, Any] = {"cmap": "coolwarm" if classifies else "viridis", "norm": Normalize(low, high)}
-    image = ax.imshow(heights, extent=tuple(box.ravel()), origin="lower", aspect="auto", **colours)
+    image = ax.imshow(heights, extent=box.ravel().tolist(), origin="lower", aspect="auto", **colours)
     ax.figure.colorbar(image, ax=ax).set_label(_response_name(output), parse_math=False)
     ax.add_collection(_creases(in_user_units(output), box), autolim=False)
     if classifies and heights.min() < (even := (low + high) / 2) < heights.max():
@@ -150,8 +150,8 @@ def _draw_classes(
     if len(names) == 2:
         box, points = _plane(rows)
         winners = model.predict(points).argmax(axis=1).reshape(_GRID, _GRID)
-        colours: dict[str, Any] = {"cmap": plt.get_cmap("turbo", c), "norm": Normalize(-0.5, c - 0.5)}
-        ax.imshow(winners, extent=tuple(box.ravel()), origin="lower", aspect="auto", alpha=0.3, **colours)
+        colours: dict[str, Any] = {"cmap": plt.get_cmap("rainbow", c), "norm": Normalize(-0.5, c - 0.5)}
+        ax.imshow(winners, extent=box.ravel().tolist(), origin="lower", aspect="auto", alpha=0.3, **colours)
         dots = _draw_rows(ax, rows, seen, box, colours)
         ax.figure.colorbar(dots, ax=ax).ax.set_yticks(range(c), classes, parse_math=False)
         return label_axes(ax, *names)
@@ -176,23 +176,30 @@ def _draw_histograms(ax: Axes, output: Output, rows: Floats, observed: Floats) -
     edges = np.histogram_bin_edges(np.append(values, ends), 20).tolist()
     for side, colour in enumerate(("C0", "C3")):
         ax.hist(values[observed == side], edges, color=colour, alpha=0.6)
-    _legend(ax, ax.containers[-2:], [f"observed not {output.name}", f"observed {output.name}"])
+    classes = output.model.classes or ()
+    other = classes[0] if len(classes) == 2 and str(classes[1]) == output.name else f"not {output.name}"
+    _legend(ax, ax.containers[-2:], [f"observed {other}", f"observed {output.name}"])
     label_axes(ax, f"fitted {_response_name(output)}", "rows")
 
 
 def _draw_against_observed(ax: Axes, outputs: list[Output], rows: Floats, observed: list[Floats]) -> None:
-    dots = [ax.scatter(y, _response(each, rows), **_DOTS) for each, y in zip(outputs, observed, strict=True)]
-    ax.axline((observed[0][0], observed[0][0]), slope=1, color="0.3", linewidth=1)
+    dots = []
+    for each, y in zip(outputs, observed, strict=True):
+        centre, unit = (y.mean(), y.std() or 1) if len(outputs) > 1 else (0, 1)
+        dots.append(
+            ax.scatter(across := (y - centre) / unit, (_response(each, rows) - centre) / unit, **_DOTS)
+        )
+    ax.axline((across[0], across[0]), slope=1, color="0.3", linewidth=1)
     if len(outputs) > 1:
         _legend(ax, dots, [each.name for each in outputs])
-    name = outputs[0].name if len(outputs) == 1 else "value"
+    name = outputs[0].name if len(outputs) == 1 else "value, standardised"
     label_axes(ax, f"observed {name}", f"fitted {name}")
 
 
 def _plane(rows: Floats) -> tuple[Floats, Floats]:
     """A box around two features, and a grid of points in it."""
     box = np.array([_span(column, margin=0.04) for column in rows.T])
-    return box, np.stack(np.meshgrid(*np.linspace(*box.T, _GRID, axis=1)), axis=-1).reshape(-1, 2)
+    return box, np.stack(np.meshgrid(*np.linspace(box[:, 0], box[:, 1], _GRID).T), axis=-1).reshape(-1, 2)
 
 
 def _creases(network: Network, box: Floats) -> LineCollection:

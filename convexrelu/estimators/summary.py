@@ -55,6 +55,7 @@ def _terms(model: Model, rows: Floats | None, weights: Floats | None, digits: in
         for column in named_columns(model)
         for name in column.feature_names
     ]
+    is_level = [column != name for column, name in features]
     terms: list[tuple[Any, ...]] = []
     constant = np.reshape(network.intercept, c)
 
@@ -66,7 +67,8 @@ def _terms(model: Model, rows: Floats | None, weights: Floats | None, digits: in
 
     for j, output in enumerate(network.output.reshape(-1, c)):
         w = np.where(network.hidden[j], scaled.hidden[j], 0.0)
-        used = np.argsort(-np.abs(w), kind="stable")[: np.count_nonzero(w)].tolist()
+        # The first gets the weight ±1, so that the coefficient is per unit of it: numbers go before levels.
+        used = sorted(np.flatnonzero(w).tolist(), key=lambda k: (is_level[k], -abs(w[k])))
         if not used:
             constant = constant + output * max(network.bias[j], 0)
             continue
@@ -92,11 +94,11 @@ def _terms(model: Model, rows: Floats | None, weights: Floats | None, digits: in
 
 
 def _written(parts: list[tuple[float, str]], digits: int) -> str:
-    """A sum of multiples of names, with what is added before what is taken away."""
-    text = ""
-    for value, name in sorted(parts, key=lambda part: part[0] < 0):
+    """A sum of multiples of names, in their order, except that it begins with a positive one if it can."""
+    first, text = next((part for part in parts if part[0] > 0), None), ""
+    for value, name in sorted(parts, key=lambda part: part is not first):
         number = f"{abs(value):.{digits}g}"
-        number = f"{float(number):.17g}" if "e+" in number and abs(value) < 1e9 else number
+        number = f"{float(number):.0f}" if "e+" in number and abs(value) < 1e15 else number
         if value:
             text += " - " if value < 0 else " + "
             text += number if not name else name if number == "1" else f"{number} * {name}"

@@ -12,7 +12,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import convexrelu as cr
-from convexrelu import ConvexReLUClassifier, ConvexReLURegressor, ConvexReLURegressorCV
+from convexrelu import (
+    ConvexReLUClassifier,
+    ConvexReLUClassifierCV,
+    ConvexReLURegressor,
+    ConvexReLURegressorCV,
+)
 from convexrelu.estimators import workflow
 
 QUICK = {"effort": 0.002}
@@ -31,7 +36,14 @@ def three_labels(y):
 
 @pytest.mark.filterwarnings("ignore::convexrelu.UncertifiedWarning", "ignore::convexrelu.PathEndWarning")
 @parametrize_with_checks(
-    [ConvexReLURegressor(**QUICK), ConvexReLURegressorCV(cv=2, **QUICK), ConvexReLUClassifier(**QUICK)]
+    [
+        ConvexReLURegressor(**QUICK),
+        ConvexReLURegressorCV(cv=2, **QUICK),
+        ConvexReLUClassifier(**QUICK),
+        ConvexReLUClassifierCV(
+            cv=2, lams=[1e-3], learn_scales=False, shared=True, prove=False, tol=1e-3, **QUICK
+        ),
+    ]
 )
 def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
@@ -78,8 +90,7 @@ def test_each_target_gets_the_network_that_it_would_get_alone(table):
         assert np.array_equal(both.predict(X)[:, k], ConvexReLURegressor().fit(X, targets[name]).predict(X))
         assert both.result_[k].certified
         assert both.to_model(k).target == name
-    with pytest.raises(ValueError, match=r"to_model\(index\)"):
-        both.to_model()
+    assert both.to_model().targets == ("a", "b")
 
 
 @pytest.mark.parametrize("several", [False, True])

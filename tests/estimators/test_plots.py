@@ -2,8 +2,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, QuadMesh
 from matplotlib.contour import ContourSet
+from sklearn.inspection import partial_dependence
+from sklearn.metrics import confusion_matrix
 
 import convexrelu as cr
 
@@ -92,3 +94,85 @@ def test_history_ends_at_the_objective_and_the_bound():
     ax = cr.plot_history(fit)
     assert line(ax, "objective")[-1, 1] == pytest.approx(fit.objective)
     assert line(ax, "proven bound")[-1, 1] == pytest.approx(fit.lower_bound)
+
+
+def test_a_hinge_classifier_is_drawn_by_its_score():
+    X = grid()
+    labels = X[:, 0] / 100 + X[:, 1] ** 2 > 1.8
+    estimator = cr.ConvexReLUClassifier(loss="hinge", prove=False).fit(X, labels)
+    (boundary,) = [c for c in cr.plot_fit(estimator, X, labels).collections if isinstance(c, ContourSet)]
+    assert estimator.decision_function(boundary.get_paths()[0].vertices) == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_several_classes_are_drawn_together_or_by_name(shared):
+    X = grid()
+    labels = np.array(["$\\a$", "b", "c"])[np.digitize(X[:, 0] / 100 + X[:, 1], [1.7, 2.3])]
+    estimator = cr.ConvexReLUClassifier(0.02, shared=shared, prove=False).fit(X, labels)
+    image = cr.plot_fit(estimator, X, labels).images[0]
+    _, right, bottom, top = image.get_extent()
+    corners = [[right, bottom], [right, top]]
+    assert estimator.classes_[image.get_array()[[0, -1], -1]].tolist() == estimator.predict(corners).tolist()
+    x = X[:, :1]
+    confusion = confusion_matrix(labels, estimator.fit(x, labels).predict(x))
+    assert np.array_equal(cr.plot_fit(estimator, x, labels).images[0].get_array(), confusion)
+    curve = line(cr.plot_fit(estimator, x, labels, output="c"), "fit")
+    chances = estimator.predict_proba(curve[:, :1])[:, 2]
+    assert curve[:, 1] == pytest.approx(chances, abs=1e-9 if shared else 0.15)
+    with pytest.raises(ValueError, match=r"output must name one of .*'b', 'c'"):
+        cr.plot_effects(estimator, x)
+
+
+def test_one_of_several_targets_is_drawn_by_name():
+    x = np.linspace(0, 1, 12)[:, None]
+    Y = pd.DataFrame({"a": x[:, 0], "b": 100 * x[:, 0] ** 2})
+    estimator = cr.ConvexReLURegressor(shared=True, prove=False).fit(x, Y)
+    curve = line(cr.plot_fit(estimator, x, Y[["b", "a"]], output="b"), "fit")
+    assert curve[:, 1] == pytest.approx(estimator.predict(curve[:, :1])[:, 1])
+    assert len(cr.plot_fit(estimator, x, Y).collections) == 2
+
+
+def mixed_table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(8, size=(60, 2)) * [1.0, 10.0], columns=["$\\u$", "v"])
+    X["kind"] = rng.choice(["$\\p$", "q", "r"], 60)
+    return X, np.abs(X.iloc[:, 0] - X.v / 10) + (X.kind == "q") * X.v / 20
+
+
+def effect_at_rows(ax, X):
+    """What one panel shows, at each row."""
+    places = [
+        np.unique(X[name], return_inverse=True)[1] for name in (ax.get_xlabel(), ax.get_ylabel()) if name in X
+    ]
+    if len(places) == 2:
+        (mesh,) = [drawn for drawn in ax.collections if isinstance(drawn, QuadMesh)]
+        return mesh.get_array()[places[1], places[0]]
+    return np.array([bar.get_height() for bar in ax.patches] or ax.lines[-1].get_ydata())[places[0]]
+
+
+@pytest.mark.parametrize("options", [{"max_inputs": 1}, {"max_inputs": 2}, {"max_inputs": 2, "skip": True}])
+def test_the_curves_and_surfaces_of_a_sparse_model_add_up_to_it(options):
+    X, y = mixed_table()
+    estimator = cr.ConvexReLURegressor(0.003, prove=False, **options).fit(X, y)
+    effects = [effect_at_rows(ax, X) for ax in cr.plot_effects(estimator, X).axes if ax.get_xlabel()]
+    assert len(effects) == (3 if options["max_inputs"] == 1 else 5)  # y has two interactions
+    assert np.ptp(estimator.predict(X) - np.sum(effects, axis=0)) < 1e-9
+    assert np.all(np.diff(np.std(effects, axis=1)) <= 0)
+
+
+@pytest.mark.parametrize("max_inputs", [2, None])
+def test_each_curve_is_scikit_learns_partial_dependence(max_inputs):
+    X, y = mixed_table()
+    estimator = cr.ConvexReLURegressor(0.003, max_inputs=max_inputs, prove=False).fit(X, y)
+    curves = [ax for ax in cr.plot_effects(estimator, X).axes if ax.get_ylabel() == "effect"]
+    assert len(curves) == 3
+    for ax in curves:
+        theirs = partial_dependence(estimator, X, [ax.get_xlabel()], categorical_features=["kind"])
+        at_rows = theirs["average"][0][np.unique(X[ax.get_xlabel()], return_inverse=True)[1]]
+        assert effect_at_rows(ax, X) == pytest.approx(at_rows - at_rows.mean(), abs=1e-9)
+
+
+def test_a_constant_model_has_flat_effects():
+    X, y = mixed_table()
+    figure = cr.plot_effects(cr.ConvexReLURegressor(99, max_inputs=2).fit(X, y), X, max_panels=2)
+    assert [effect_at_rows(ax, X).any() for ax in figure.axes] == [False, False]

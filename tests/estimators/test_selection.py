@@ -82,6 +82,23 @@ def test_a_cycle_beyond_a_long_plateau_is_found():
     assert selection.held_out_error < 0.1
 
 
+@pytest.mark.filterwarnings("error::convexrelu.PathEndWarning")
+def test_a_level_error_ends_the_path_once_the_fits_are_wide(spied_fits):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (2000, 3))
+    y = np.sin(3 * X[:, 0]) + X[:, 1] ** 2 + rng.normal(0, 0.2, 2000)
+    selection = cr.cross_validate(X, y, cv=[(np.arange(1500), np.arange(1500, 2000))], learn_scales=False)
+    assert selection.errors[-1] < 1.1 * selection.held_out_error < 1.25 * 0.2**2
+    assert sum(fit.network.width > 150 for fit in spied_fits) <= 1
+
+
+def test_the_units_of_several_targets_do_not_change_the_choice():
+    X, y = wave(40)
+    Y, lams = np.column_stack((y, X[:, 0] ** 2)), [1e-2, 1e-4, 1e-6]
+    plain, stretched = (cr.cross_validate(X, Y * units, cv=2, lams=lams) for units in ([1, 1], [1, 1024]))
+    assert stretched.errors == pytest.approx(plain.errors)
+
+
 def test_learned_scales_rescue_a_table_with_irrelevant_columns():
     X, y = wave(100, noise_columns=3)
     learned, plain = cr.cross_validate(X, y), cr.cross_validate(X, y, learn_scales=False)

@@ -45,3 +45,15 @@ def test_one_bend_reads_as_one_hinge():
     terms = estimator.summary(digits=3)
     assert terms.iloc[0][["term", "columns"]].tolist() == ["max(0, 2003 - year)", "year"]
     assert terms.coefficient.iloc[[0, -1]].tolist() == pytest.approx([3, 5], 1e-3)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_levels_and_several_outputs_are_written_out(table, shared):
+    X = table[0].assign(site=np.resize(["north", "south", "west"], 50))
+    Y = pd.DataFrame({"a": table[1] + 9 * (X.site == "west"), "b": X.dose**2})
+    estimator = cr.ConvexReLURegressor(0.01, shared=shared, skip=True, prove=False).fit(X, Y)
+    terms = estimator.summary(digits=17)
+    assert terms.term.str.contains("[site=west]", regex=False).any()
+    for name, predicted in zip(Y, estimator.predict(X).T, strict=True):
+        weights = terms[f"coefficient {name}"] if shared else terms.coefficient * (terms.output == name)
+        assert weights.to_numpy() @ evaluated(terms, X) == pytest.approx(predicted, abs=1e-8 * Y[name].std())

@@ -120,3 +120,13 @@ def test_a_constrained_fit_is_certified_where_near_copies_make_the_path_norm_jum
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(3, 4))[[0, 0, 1, 1, 2]] + 1e-5 * rng.normal(size=(5, 4))
     assert cr.fit_constrained(X, rng.normal(size=5), 20).certified
+
+
+def test_the_local_complexity_of_narrower_classes_has_its_closed_form():
+    """Without biases, each feature offers two neurons. A large delta leaves only the norm's constraint."""
+    X, noise = noisy(0, 12, 3)
+    best = np.abs(noise @ np.maximum(np.hstack((X, -X)), 0)).max() / 12
+    drawn = cr.local_complexity(X, 100, 2, noise=noise, prove=True, bias=False, max_inputs=1)
+    assert [drawn.estimate, drawn.upper_bounds[0]] == pytest.approx([2 * best] * 2, 1e-5)
+    with pytest.raises(TypeError, match="no option 'loss'"):
+        cr.local_complexity(X, 100, 2, loss="hinge")
