@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,7 @@ def save_model(model: Model, path: str) -> None:
         save(model, path)
         return
     buffer = io.BytesIO()
-    np.savez(buffer, **vars(model.network))
+    np.savez(buffer, **asdict(model.network))
     write_atomically(path, buffer.getvalue())
 
 

@@ -114,7 +114,7 @@ def _repeating_command(args: Namespace, data: Dataset, selection: "Selection") -
 def _top_terms(model: Model, fit: Fit) -> list[dict[str, Any]]:
     rows = fit.problem.instance
     step = math.ceil(rows.X.size / _CELLS_TO_RANK)
-    terms = list_terms(model, rows.X[::step], rows.sample_weight[::step], digits=4)[:-1][:_TOP_TERMS]
+    terms = list_terms(model, [rows.X[::step]], rows.sample_weight[::step], digits=4)[:-1][:_TOP_TERMS]
     pairs = zip(terms["term"], terms.filter(regex="^coefficient").to_numpy(), strict=True)
     return [{"term": term, "coefficient": fit.problem.as_outputs(values)} for term, values in pairs]
 
