@@ -80,9 +80,9 @@ class Model:
             if not (len(labels) == len(set(labels)) == count and all(isinstance(k, Label) for k in labels)):
                 raise ValueError(f"classes must be {count} different numbers or strings, not {labels}")
             self.__dict__["classes"] = labels
-        self.__dict__["target"] = _as_names(self.target)
-        if len(self.targets) not in (0, count := 1 if self.settings.classifies else c):
-            raise ValueError(f"target must give {count} name(s), not {self.target!r}")
+        if self.target is not None:
+            several = c > 1 and not self.settings.classifies
+            self.__dict__["target"] = _as_names(self.target, c if several else 1)
         if self.scaling is not None and np.size(self.scaling.target_scale) not in (1, c):
             raise ValueError(f"scaling has {np.size(self.scaling.target_scale)} targets, not {c}")
         if self.truncation is not None:
@@ -100,7 +100,7 @@ class Model:
         *,
         scaling: Scaling | None = None,
         columns: Iterable[Column] | None = None,
-        target: str | Iterable[str] | None = None,
+        target: Any = None,
         classes: Iterable[Label] | None = None,
         truncation: float | None = None,
     ) -> "Model":
@@ -123,7 +123,7 @@ class Model:
             fingerprint=fingerprint(fit.problem),
             scaling=scaling,
             columns=None if columns is None else tuple(columns),
-            target=_as_names(target),
+            target=target,
             classes=None if classes is None else tuple(classes),
             truncation=truncation,
             sample_weight=fit.problem.sample_weight,
@@ -255,11 +255,13 @@ class ModelSet:
         return _as_array(self.classes or ())[self.predict(X).argmax(axis=1)]
 
 
-def _as_names(target: Any) -> str | tuple[str, ...] | None:
-    if target is None:
-        return None
+def _as_names(target: Any, count: int) -> str | tuple[str, ...]:
     names = tuple(map(str, target if np.iterable(target) and not isinstance(target, str) else [target]))
-    return names[0] if len(names) == 1 else names
+    if count == 1:  # pandas may name one column by a tuple
+        return names[0] if len(names) == 1 else str(target)
+    if len(names) != count:
+        raise ValueError(f"target must give {count} names, not {target!r}")
+    return names
 
 
 def _as_array(labels: Iterable[Label]) -> np.ndarray:

@@ -44,6 +44,12 @@ def test_each_target_is_standardised_and_restored(reopened):
     assert "1 targets, not 2" in cr.verify(model, X, Y.far).reason
 
 
+def test_there_is_a_name_for_each_target():
+    with pytest.raises(ValueError, match="2 names"):
+        fitted(Y, target="far")
+    assert fitted(Y.far, target=("far", "mean")).targets == ("('far', 'mean')",)
+
+
 def test_a_network_of_several_outputs_and_no_neurons_keeps_its_shape(reopened):
     model = reopened(cr.fit(X, Y, 1e9, intercept="free"))
     assert model.network.output.shape == (0, 2) and model.predict(X)[0] == pytest.approx(Y.mean().to_numpy())
