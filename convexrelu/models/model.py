@@ -19,6 +19,8 @@ from .scaling import Scaling
 
 Label = str | int | float | bool
 
+_CELLS_AT_ONCE = 1 << 16  # a scaled copy of this many stays in the cache
+
 
 def fingerprint(problem: Problem) -> str:
     """The SHA-256 of a problem's rows, targets and weights, in whatever order the rows come."""
@@ -175,7 +177,11 @@ class Model:
     def predict(self, X: Any) -> Floats:
         """Predictions in the user's units, or a classifier's scores; several outputs have a column each."""
         scaling = self.scaling or Scaling.identity(self.network.n_features)
-        values = scaling.restore_target(self.network.predict(scaling.transform(self.features(X))))
+        rows = self.features(X)
+        blocks = np.array_split(rows, 1 + min(rows.size // _CELLS_AT_ONCE, len(rows) // 256))
+        values = np.concatenate(
+            [scaling.restore_target(self.network.predict(scaling.transform(block))) for block in blocks]
+        )
         return values if self.truncation is None else np.clip(values, -self.truncation, self.truncation)
 
     def predict_proba(self, X: Any) -> Floats:

@@ -1,5 +1,6 @@
 """Each kind of problem, and each way to choose lam, from a table to its predictions and its proof."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -143,6 +144,14 @@ def test_the_printed_command_repeats_a_cross_validated_fit(run, flags):
     Path("m.json").unlink()
     assert run(report["repeat"].removeprefix("convexrelu")).json["cross_validation"] is None
     assert Path("m.json").read_bytes() == first
+
+
+def test_the_held_out_error_of_several_targets_names_its_units(run):
+    report = run("fit t.csv --features x --target u,v --folds 2 --no-prove --jobs 1").out
+    error, units = re.search(
+        r"held out +root mean squared error (\S+), in the units of (.*)", report
+    ).groups()
+    assert float(error) < 2 and units == "the standardised targets"
 
 
 def test_a_row_without_a_group_is_refused(run):

@@ -49,6 +49,11 @@ def test_predictions_are_in_the_users_units(model):
     assert np.array_equal(Model.from_fit(made_up_fit(lam=1)).predict(X), NETWORK.predict(X))
 
 
+def test_any_number_of_rows_is_predicted_in_order(model):
+    assert model.predict(np.tile(X, (20_001, 1))) == pytest.approx(np.tile(model.predict(X), 20_001))
+    assert model.predict(X[:0]).shape == (0,)
+
+
 def test_a_data_frame_is_matched_by_name_and_its_levels_are_encoded(model):
     assert np.array_equal(
         model.predict(TABLE.assign(other="x")[["other", "kind", "größe"]]), model.predict(X)

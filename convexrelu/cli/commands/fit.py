@@ -137,9 +137,12 @@ def _fields(args: Namespace, data: Dataset, model: Model, result: ScaledFit) -> 
 
 def _print_report(args: Namespace, data: Dataset, model: Model, result: ScaledFit) -> None:
     fit, _, selection = result
-    errors = [("training", _describe(_training_errors(data, model), model))]
+    units = listed(model.targets, 10)
+    errors = [("training", _describe(_training_errors(data, model), model, units))]
     if selection:
-        errors.append(("held out", _describe(_held_out_error(selection), model)))
+        standardised = args.scale and model.targets[1:]  # targets in different units cannot be averaged
+        held_out_units = "the standardised targets" if standardised else units
+        errors.append(("held out", _describe(_held_out_error(selection), model, held_out_units)))
     errors += truncation_rows(model.truncation)
     print_report(
         [*data_rows(table_name(args), data), *scaling_rows(data, model.scaling, bias=model.settings.bias)],
@@ -154,13 +157,13 @@ def _figures(values: Any) -> str:
     return listed([f"{value:.4g}" for value in np.ravel(values)], 10)
 
 
-def _describe(errors: dict[str, Any], model: Model) -> str:
+def _describe(errors: dict[str, Any], model: Model, units: str) -> str:
     forms = {
         "rmse": "root mean squared error {text}, in the units of {units}",
         "loss": "{title} {text}",
         "accuracy": "accuracy {0:.1%}",
     }
-    words = {"title": LOSSES[model.settings.loss].title, "units": listed(model.targets, 10)}
+    words = {"title": LOSSES[model.settings.loss].title, "units": units}
     return ", ".join(
         forms[key.rpartition("_")[2]].format(value, text=_figures(value), **words)
         for key, value in errors.items()
