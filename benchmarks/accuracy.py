@@ -5,6 +5,7 @@
 Each model tunes itself, on one core, on the same three quarters of a table's rows. A cell gives its
 root-mean-square error on the other quarter, and its seconds. The least error is in bold. A dagger marks one
 of our searches that the time limit ended while its error was still falling. No proof is timed here.
+Explainable boosting has its defaults, but for 4 bags in place of 14, to save time; `--bags 14` restores them.
 """
 
 import argparse
@@ -52,7 +53,7 @@ def load(name):
     return frame.drop(columns=target), frame[target]
 
 
-def contestants(seconds):
+def contestants(seconds, bags):
     boosting = HistGradientBoostingRegressor(
         learning_rate=0.05, max_iter=1000, early_stopping=True, n_iter_no_change=20, random_state=0
     )
@@ -62,7 +63,7 @@ def contestants(seconds):
     return {
         "max_inputs=2": cr.ConvexReLURegressorCV(max_inputs=2, **ours),
         "Histogram boosting": GridSearchCV(boosting, grid, scoring="neg_mean_squared_error", cv=folds),
-        "Explainable boosting": ExplainableBoostingRegressor(n_jobs=1),
+        "Explainable boosting": ExplainableBoostingRegressor(outer_bags=bags, n_jobs=1),
         "Dense": cr.ConvexReLURegressorCV(**ours),
     }
 
@@ -86,11 +87,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", default=list(TABLES), help=", ".join(TABLES))
     parser.add_argument("--seconds", type=float, default=40, help="the time limit of each of our models")
+    parser.add_argument("--bags", type=int, default=4, help="explainable boosting's outer_bags")
     parser.add_argument("--jobs", type=int, default=2, help="how many models are fitted at once")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(TABLES):
         parser.error(f"unknown tables: {', '.join(sorted(unknown))}")
-    data, models = {name: load(name) for name in arguments.tables}, contestants(arguments.seconds)
+    data, models = (
+        {name: load(name) for name in arguments.tables},
+        contestants(arguments.seconds, arguments.bags),
+    )
     results = Parallel(arguments.jobs, return_as="generator", batch_size=1)(
         delayed(measure)(model, X, y) for X, y in data.values() for model in models.values()
     )
