@@ -133,7 +133,7 @@ def _draw_surface(ax: Axes, output: Output, rows: Floats, observed: Floats) -> N
     heights = _response(output, points).reshape(_GRID, _GRID)
     low, high = _on_response_scale(output, np.array([0, 1])) if classifies else _span(observed, 1e-9)
     colours: dict[str, Any] = {"cmap": "coolwarm" if classifies else "viridis", "norm": Normalize(low, high)}
-    image = ax.imshow(heights, extent=box.ravel().tolist(), origin="lower", aspect="auto", **colours)
+    image = ax.imshow(heights, extent=_extent(box), origin="lower", aspect="auto", **colours)
     ax.figure.colorbar(image, ax=ax).set_label(_response_name(output), parse_math=False)
     ax.add_collection(_creases(in_user_units(output), box), autolim=False)
     if classifies and heights.min() < (even := (low + high) / 2) < heights.max():
@@ -151,7 +151,7 @@ def _draw_classes(
         box, points = _plane(rows)
         winners = model.predict(points).argmax(axis=1).reshape(_GRID, _GRID)
         colours: dict[str, Any] = {"cmap": plt.get_cmap("rainbow", c), "norm": Normalize(-0.5, c - 0.5)}
-        ax.imshow(winners, extent=box.ravel().tolist(), origin="lower", aspect="auto", alpha=0.3, **colours)
+        ax.imshow(winners, extent=_extent(box), origin="lower", aspect="auto", alpha=0.3, **colours)
         dots = _draw_rows(ax, rows, seen, box, colours)
         ax.figure.colorbar(dots, ax=ax).ax.set_yticks(range(c), classes, parse_math=False)
         return label_axes(ax, *names)
@@ -202,6 +202,10 @@ def _plane(rows: Floats) -> tuple[Floats, Floats]:
     return box, np.stack(np.meshgrid(*np.linspace(box[:, 0], box[:, 1], _GRID).T), axis=-1).reshape(-1, 2)
 
 
+def _extent(box: Floats) -> tuple[float, float, float, float]:
+    return box[0, 0], box[0, 1], box[1, 0], box[1, 1]
+
+
 def _creases(network: Network, box: Floats) -> LineCollection:
     """The creases that cross the box; the more a neuron bends the surface, the bolder its line."""
     centre, half = box.mean(axis=1), np.ptp(box, axis=1) / 2
@@ -225,10 +229,10 @@ def in_user_units(output: Output) -> Network:
     """The network of this output alone."""
     model, c = output.model, output.model.network.n_outputs
     network = model.network if model.scaling is None else model.scaling.fold(model.network)
-    own = (
+    outgoing, intercept, linear = (
         np.reshape(part, (-1, c))[:, output.k] for part in (network.output, network.intercept, network.linear)
     )
-    return Network(network.hidden, network.bias, *own)
+    return Network(network.hidden, network.bias, outgoing, intercept, linear)
 
 
 def _observed(model: Model | ModelSet, y: Any, n: int) -> Floats:
