@@ -15,4 +15,4 @@ output = np.linalg.solve(features.T @ features + len(y) * lam / 2 * np.eye(30), 
 
 judgement = cr.certify(cr.Network(hidden, bias, output), X, y, lam)
 print(judgement)
-print("A better network:", judgement.best.network)
+print("A better network:", judgement.best_network)

@@ -6,7 +6,9 @@ out, what is left is an affine map from (x, hidden) to (pre-activations, outputs
 Jacobian are the weights.
 """
 
+import io
 import warnings
+from contextlib import redirect_stderr
 from enum import IntEnum
 from typing import Any
 
@@ -67,7 +69,8 @@ class Graph:
     def __init__(self, module: "torch.nn.Module", row: "torch.Tensor") -> None:
         name = type(module).__name__
         try:
-            with warnings.catch_warnings(action="ignore"):  # torch warns about its own internals
+            # torch warns about its own internals, and prints the partial graph when it fails.
+            with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
                 program = torch.export.export(module, (row,), strict=False).run_decompositions()
         except Exception as error:  # exporting runs the caller's `forward`
             reason = str(error).strip().partition("\n")[0]
@@ -105,6 +108,8 @@ class Graph:
     def _kind(self, node: Any) -> _Kind | str:
         """What an operator's value is, or what is wrong with it, which matters if the result uses it."""
         name, argument = _name(node), self._relu_argument(node)
+        if "dropout" in name or name.startswith("rand"):
+            return f"is random ({name}); call .eval() to turn dropout off"
         if name.endswith("_like"):
             return _Kind.CONSTANT
         kinds: list[Any] = [self._kinds.get(each, "branches") for each in node.all_input_nodes]
@@ -112,8 +117,6 @@ class Graph:
         for fault in (kind for kind in kinds if isinstance(kind, str)):
             return fault
         most = max(kinds, default=_Kind.CONSTANT)
-        if "dropout" in name or name.startswith("rand"):
-            return f"is random ({name}); call .eval() to turn dropout off"
         if most < _Kind.AFFINE:
             return most
         if most is _Kind.LINKED and name not in _RESHAPES:

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from ..core.network import Network
 from ..core.problem import Problem
 from ..core.validation import as_positive, as_training_rows
-from ..core.wording import describe
 from ..fitting.incumbent import reported_bound
 from ..fitting.loop import solve
 from ..fitting.penalised import prepare, warn_if_uncertified
@@ -22,7 +21,8 @@ from .restatement import restate
 # The bound is made tighter than `tol`, so that a network nearly `tol` above the optimum is still decided.
 _TIGHTER = 0.1
 _FAR = 1.5  # a loss that is halved by mistake changes λ by 2
-_ON_THE_MARGIN = 1e-3  # training leaves rows near the hinge's kink, and never on it
+_ON_THE_KINK = 1e-6
+_NEAR_THE_KINK = 0.05  # training leaves rows about the hinge's kink, which is no reason to doubt λ
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,19 +37,21 @@ class Judgement:
         The same, after rescaling each neuron's two layers to equal norm, which keeps the predictions.
     best
         The best network found, never worse than the given one, and the proof of `lower_bound`. For a torch
-        module with a constant factor, it is the fit of an equivalent problem without one.
+        module with a constant factor, it is the fit of an equivalent problem, whose X may differ.
     best_network
         That network, as a function of the given X.
     lam, implied_lam
         The weight decay as given, and the one for which the overall scale of the neurons is stationary. They
         agree wherever training has converged. `implied_lam` is None if there are no neurons; for the hinge
         loss, it is the point of an interval that is nearest to `lam`.
+    lam_in_doubt
+        Whether they differ by more than a factor of 1.5.
     rounding
         How much of the difference between the two networks' objectives may be rounding.
     approximate
         Whether λ was inferred from minibatch training, which follows that objective only roughly.
-    notes
-        What else the report must say about the problem.
+    statement
+        The problem that was judged, in words.
     """
 
     network: Network
@@ -61,8 +63,9 @@ class Judgement:
     best_network: Network
     lam: float
     implied_lam: float | None
+    lam_in_doubt: bool
+    statement: tuple[str, ...]
     approximate: bool = False
-    notes: tuple[str, ...] = ()
 
     @property
     def gap(self) -> float:
@@ -103,8 +106,7 @@ class Judgement:
             *self._doubts_about_lam(),
             f"Verdict      {self.verdict}: {summary}",
             f"Objective    {self.objective:.9g} at lam = {self.lam:.6g}, width {width}",
-            f"Problem      {describe(best.problem)}",
-            *(f"             {note}" for note in self.notes),
+            "Problem      " + "\n             ".join(self.statement),
             f"Balanced     {self.balanced_objective:.9g}: the layers' imbalance costs {self.imbalance:.3g}",
             f"Best found   {best.objective:.9g}" + (", certified optimal" if best.certified else ""),
             f"Lower bound  {self.lower_bound:.9g}, a gap of {self.gap:.3g}",
@@ -119,7 +121,7 @@ class Judgement:
     def _doubts_about_lam(self) -> list[str]:
         implied = self.implied_lam
         # Where nothing is clearly better, the scale is right, or the neurons are too small for it to matter.
-        if implied is None or self.verdict != "suboptimal" or 1 / _FAR < implied / self.lam < _FAR:
+        if implied is None or not self.lam_in_doubt or self.verdict != "suboptimal":
             return []
         suits = f"lam = {implied:.3g}" if implied > 0 else "no positive lam"
         return [
@@ -156,7 +158,7 @@ def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, 
             f"not {type(network).__name__}; see the attribute `network` of a Fit or a Model"
         )
     lam = as_positive(lam, "lam")
-    task = restate(network, X, lam, keywords)
+    task = restate(network, X, y, lam, keywords)
     problem, options, budget = prepare(task.X, y, task.keywords, lam=task.lam)
     objective = problem.enclose_objective(task.network, options.tol)
     if objective.value == math.inf:
@@ -167,7 +169,8 @@ def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, 
     to_beat = balanced if balanced_objective <= objective.value * (1 + 1e-12) else task.network
     target = Target(problem, _TIGHTER * options.tol)
     best = solve(problem, options, budget, balanced, target=target, to_beat=to_beat)
-    slack, implied = task.rounding(problem, objective.high), _implied_lam(problem, balanced)
+    slack = task.rounding(problem, objective.high)
+    exactly, roughly = (_scale_ratio(problem, balanced, reach) for reach in (_ON_THE_KINK, _NEAR_THE_KINK))
     above = problem.enclose_objective(best.network, options.tol).high - best.objective
     return Judgement(
         network,
@@ -178,21 +181,26 @@ def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, 
         rounding=above + (objective.value - objective.low) + slack,
         best_network=task.restore(best.network),
         lam=lam,
-        implied_lam=None if implied is None else implied * (lam / task.lam),
+        implied_lam=None if exactly is None else exactly * lam,
+        lam_in_doubt=roughly is not None and not 1 / _FAR < roughly < _FAR,
         approximate=approximate,
-        notes=(*notes, *task.notes, "X and y are used as given, without scaling."),
+        statement=(*task.statement, *notes, "X and y are used as given, without scaling."),
     )
 
 
-def _implied_lam(problem: Problem, network: Network) -> float | None:
-    """With its neurons multiplied by t, the objective is L(t) + λκt, which is stationary if λ = −L′(1)/κ."""
-    if not (kappa := problem.path_norm(network)):
+def _scale_ratio(problem: Problem, network: Network, reach: float) -> float | None:
+    """The implied λ over the problem's.
+
+    With its neurons multiplied by t, the objective is L(t) + λκt, which is stationary if λ = −L′(1)/κ.
+    Where L has kinks, its slope at 1 is any between those at 1 − `reach` and 1 + `reach`.
+    """
+    if not (penalty := problem.lam * problem.path_norm(network)):
         return None
     loss, rows = problem.loss, problem.instance
     neurons = Network(network.hidden, network.bias, network.output)
     F, N = (each.predict(rows.X).reshape(rows.Y.shape) for each in (network, neurons))
     if loss.smooth:
-        return float(rows.weights @ (loss.derivatives(F, rows.Y)[0] * N).sum(axis=1)) / kappa
-    steps = _ON_THE_MARGIN * np.array([-1.001, -1, 1, 1.001])
+        return float(rows.weights @ (loss.derivatives(F, rows.Y)[0] * N).sum(axis=1)) / penalty
+    steps = reach * np.array([-2, -1, 1, 2])
     slopes = np.diff([rows.weights @ loss.value(F + step * N, rows.Y) for step in steps]) / np.diff(steps)
-    return float(np.clip(problem.lam, -slopes[2] / kappa, -slopes[0] / kappa))
+    return float(np.clip(1, -slopes[2] / penalty, -slopes[0] / penalty))

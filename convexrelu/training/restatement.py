@@ -17,21 +17,22 @@ from numpy.typing import ArrayLike
 from ..checker.rounding import EPS
 from ..core.network import Network
 from ..core.problem import Problem
-from ..core.validation import as_training_rows
+from ..core.wording import describe
 from ..exchange.weights import Origin
+from ..fitting.options import split_keywords
 
 
 @dataclass(frozen=True)
 class Restated:
-    """On this problem, `network` has the module's own objective. `lift` is k, where it is needed."""
+    """On (X, lam, keywords), `network` has the objective of its source on the problem in `statement`."""
 
     network: Network
     X: ArrayLike
     lam: float
     keywords: dict[str, Any]
-    notes: tuple[str, ...] = ()
+    statement: list[str]
     exact: bool = True
-    lift: float | None = None
+    lift: float | None = None  # k, where it is needed
 
     def restore(self, network: Network) -> Network:
         """A network of this problem, as a function of the original rows."""
@@ -50,54 +51,54 @@ class Restated:
         """
         if self.exact:
             return 0.0
-        network, rows = self.network, problem.instance
-        parts = network.hidden, network.bias, network.output, network.intercept, network.linear
-        sizes = Network(*map(np.abs, parts)).predict(np.abs(rows.X)).reshape(rows.Y.shape).max(axis=1)
+        rows, unsigned = problem.instance, Network(*map(np.abs, _parts(self.network)))
+        sizes = unsigned.predict(np.abs(rows.X)).reshape(rows.Y.shape).max(axis=1)
         if self.lift is not None:
             sizes += objective / self.lam * np.hypot.reduce(rows.X, axis=1)
         e = 32 * EPS * math.sqrt(rows.weights @ np.square(sizes))
         return e * (2 * math.sqrt(objective) + e + 2 * problem.loss.classifies) + 64 * EPS * objective
 
 
-def restate(network: Network, X: ArrayLike, lam: float, keywords: dict[str, Any]) -> Restated:
+def restate(network: Network, X: ArrayLike, y: ArrayLike, lam: float, keywords: dict[str, Any]) -> Restated:
     """The problem of the module that `network` came from, if any. A keyword that is stated overrides it."""
-    origin = network.origin
-    if keywords.get("skip") not in (None, False, True) or (
-        keywords.get("skip") and keywords.get("intercept") == "decayed"
-    ):
+    origin, skip = network.origin, keywords.get("skip")
+    if isinstance(skip, str) or (skip and keywords.get("intercept") == "decayed"):
         raise ValueError(
             "a decayed skip is not supported: skip=True says that neither the linear term nor the output "
             "bias was decayed; train them with weight_decay=0"
         )
-    if origin is None:
-        return Restated(network, X, lam, keywords)
-    keywords = {"bias": origin.bias, "loss": origin.loss or "squared", **keywords}
-    _check(origin, keywords)
-    s, delta = origin.factor, origin.output_bias_factor or math.sqrt(origin.factor)
-    notes = ["The module has no hidden biases, but the problem has."] * (keywords["bias"] > origin.bias)
-    if s != 1:
-        notes.append(f"The module's factor {s:.6g} gives its neurons lam = {lam / s:.6g}.")
-    if keywords.get("intercept") != "decayed" or delta**2 == s or not origin.output_bias:
-        plain = Network(network.hidden, network.bias, network.output, network.intercept, network.linear)
-        return Restated(plain, X, lam / s, keywords, tuple(notes), origin.exact)
-
-    rows = as_training_rows(X, keep=False)
-    if rows.shape[1] != network.n_features:
-        raise ValueError(f"X has {rows.shape[1]} features, but the network takes {network.n_features}")
-    if keywords.get("max_inputs") or keywords.get("free_biases") or keywords["bias"] < origin.bias:
+    if origin is not None:
+        keywords = {"bias": origin.bias, "loss": origin.loss or "squared", **keywords}
+        _check(origin, keywords)
+    stated = Problem(X, y, lam, **split_keywords(keywords)[0])
+    settings, lines = stated.settings, [describe(stated)]
+    if network.n_outputs > stated.n_outputs == 1:
         raise ValueError(
-            "a module with a constant factor and intercept='decayed' takes neither max_inputs, free_biases "
-            "nor bias=False"
+            f"the network has {network.n_outputs} outputs, so y needs as many columns, or loss='softmax'"
         )
-    k, has_bias = s / delta**2, keywords["bias"]
+    stated.require_member(network)
+    if origin is None:
+        return Restated(network, X, lam, keywords, lines)
+
+    s, delta = origin.factor, origin.output_bias_factor
+    if settings.bias and not origin.bias:
+        lines.append("The module itself has no hidden biases.")
+    if s != 1:
+        lines.append(f"The module's factor {s:.6g} leaves its neurons with lam = {lam / s:.6g}.")
+    if settings.intercept != "decayed" or not delta or delta**2 == s:
+        return Restated(Network(*_parts(network)), X, lam / s, keywords, lines, origin.exact)
+    if settings.max_inputs:
+        raise ValueError("max_inputs is not supported with both a constant factor and intercept='decayed'")
+    k = s / delta**2
     incoming = np.column_stack((network.hidden, network.bias)) / math.sqrt(k)
     lifted = Network(incoming, np.zeros(network.width), network.output / math.sqrt(k), network.intercept)
-    notes.append(
-        f"Its output bias has lam = {lam / delta**2:.6g}. The problem above is the same one, on the rows "
-        f"{k:.6g} * (x, {has_bias:d}), whose last weight is the hidden bias."
-    )
-    rows = k * np.column_stack((rows, np.full(len(rows), has_bias)))
-    return Restated(lifted, rows, lam / delta**2, keywords | {"bias": False}, tuple(notes), False, k)
+    rows = k * np.column_stack((stated.X, np.full(len(stated.X), settings.bias)))
+    lines.append(f"Its output bias has lam = {lam / delta**2:.6g}.")
+    return Restated(lifted, rows, lam / delta**2, keywords | {"bias": False}, lines, False, k)
+
+
+def _parts(network: Network) -> tuple[Any, ...]:
+    return network.hidden, network.bias, network.output, network.intercept, network.linear
 
 
 def _check(origin: Origin, keywords: dict[str, Any]) -> None:

@@ -174,6 +174,7 @@ def hooked():
         (stack(nn.ReLU(), nn.Dropout(1e-9)), r"dropout.*\.eval\(\)"),
         (stack(nn.ReLU(), nn.Linear(4, 4), nn.ReLU()), "more than one hidden layer"),
         (hooked(), "clamp"),
+        (Custom(lambda net, x: net.last(net.first(x + 1e-12 * torch.randn_like(x)).relu())), "random"),
         (Custom(lambda net, x: net.last(net.first(x).relu() * net.first(x))), "mul"),
         (Custom(lambda net, x: net.last(net.first(x).relu().long().double())), "to_copy"),
         (Custom(lambda net, x: net.last(net.first(x - x.mean(0)).relu())), "does not map each row"),

@@ -56,6 +56,8 @@ def test_an_output_bias_needs_its_kind_stated():
 def test_a_network_of_the_wrong_shape_or_type_is_refused(optimum):
     with pytest.raises(ValueError, match="features"):
         cr.certify(optimum.network, X[:, 0], Y, LAM)
+    with pytest.raises(ValueError, match="loss='softmax'"):
+        cr.certify(cr.Network(X[:2], [0, 0], np.eye(2)), X, Y > 0.5, LAM)
     with pytest.raises(TypeError, match="Network"):
         cr.certify("weights", X, Y, LAM)
 
