@@ -39,10 +39,18 @@ def smooth(n, d, seed=0):
     return X, (y - y.mean()) / y.std()
 
 
+def spiral(n, arms):
+    """Arms of one and a half turns in the unit disc, and the arm of each point."""
+    labels, radius = np.arange(n) % arms, np.linspace(0.1, 1, n)
+    angle = 3 * np.pi * radius + 2 * np.pi * labels / arms
+    return radius[:, None] * np.c_[np.cos(angle), np.sin(angle)], labels
+
+
 def warm_up():
     """Compile or load every kernel."""
     for n, d in ((30, 1), (30, 2), (12, 10), (20_000, 2)):
         cr.fit(*smooth(n, d), 0.05)
+    cr.fit(*smooth(1000, 20), 0.05, prove=False)
     cr.fit(*smooth(8, 2), 0.05, method="enumerate")
 
 
