@@ -16,7 +16,6 @@ import warnings
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 import convexrelu as cr

@@ -34,6 +34,7 @@ from .training.comparison import Comparison as Comparison
 from .training.comparison import compare as compare
 
 __version__: str
+from .estimators.summary import summary as summary
 from .fitting.constrained import fit_constrained as fit_constrained
 from .fitting.constrained import interpolate as interpolate
 from .fitting.options import Progress as Progress
@@ -45,4 +46,3 @@ from .theory.complexity import LocalComplexity as LocalComplexity
 from .theory.complexity import local_complexity as local_complexity
 from .training.certification import Judgement as Judgement
 from .training.certification import certify as certify
-from .estimators.summary import summary as summary

@@ -270,7 +270,8 @@ class Problem:
     def without_neurons(self) -> Network:
         """The network of free terms alone: the best such for a regression, and otherwise zero."""
         hidden, bias, *rest = self.free_terms.offset
-        return Network(hidden, bias, *map(self.as_outputs, rest))
+        output, intercept, linear = map(self.as_outputs, rest)
+        return Network(hidden, bias, output, intercept, linear)
 
     def gap(self, objective: float, lower_bound: float) -> float:
         """(objective − lower_bound) / objective, floored below so that a perfect fit can certify."""

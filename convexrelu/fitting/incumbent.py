@@ -96,7 +96,7 @@ class Incumbent:
             listener(progress) if callable(listener) else print(progress, file=sys.stderr, flush=True)
 
     def complete(self) -> None:
-        """Offer the network without neurons and the zero dual vector, which a fit that ended early may need."""
+        """Offer the network without neurons and the zero dual vector, which an early end may need."""
         if not self.certified:
             best = self.best
             self.offer_network(self.problem.without_neurons())

@@ -29,7 +29,7 @@ def solve(
     target: Target | None = None,
     to_beat: Network | None = None,
 ) -> Fit:
-    """`solver` is the state left by an earlier fit to the same data. The result is no worse than `to_beat`."""
+    """`solver` is the state of an earlier fit to the same data. The result is no worse than `to_beat`."""
     # A proof, or the peaks remembered from the earlier fit, make up for exploring less.
     confirmations = 1 if options.prove or solver else _CONFIRMATIONS
     incumbent, target = Incumbent(problem, options, budget), target or target_for(problem, options.tol)

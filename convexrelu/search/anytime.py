@@ -1,4 +1,4 @@
-"""The anytime proof for one output and one set of features: reach for a goal, and hold the best bound so far."""
+"""The anytime proof for one output and set of features: reach for a goal, and hold the best bound so far."""
 
 import math
 from collections.abc import Generator, Iterator
@@ -59,7 +59,7 @@ class AnytimeSearch:
         self.bound = Bound(direct_bound(rows), "line" if rows.X.shape[1] == 1 else "none")
 
     def steps(self, goal: float, coarseness: float, budget: Budget, persist: bool = True) -> Steps:
-        """Lower `bound` towards `goal`. Unless it must `persist`, it ends once branching clearly does not pay."""
+        """Lower `bound` towards `goal`. Unless it must `persist`, it ends once branching does not pay."""
         n, d = self.rows.X.shape
         if self.bound.polar <= goal:
             return Ending()
@@ -128,7 +128,7 @@ class AnytimeSearch:
         return Ending()
 
     def _sweep(self, ladder: Ladder, sweep: Sweep, work: float, budget: Budget) -> Iterator[Step]:
-        """Run the sweep for the goal for about `work`, or a rung to its end, raising its threshold if need be."""
+        """Run the goal's sweep for about `work`, or a rung to its end, raising its threshold if need be."""
         for_goal, first = sweep is ladder.goal_sweep, sweep.work
         stop = first + (work if for_goal else min(3 * work, 0.9 * budget.left()))
         if first or not for_goal:

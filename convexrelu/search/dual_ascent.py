@@ -2,7 +2,7 @@
 
 The solver's dual vector is the best for the true polar value. When only the roots' relaxation of that value
 can be proven, another vector is better. So ρ joins the roots' iteration as one more variable: it takes small
-steps up the dual objective, along which both roots' values stay level. Large steps diverge, since each must be
+steps up the dual objective, along which both roots' values stay level. Large steps diverge, as each must be
 cancelled anew. No sample changes its sign. Nothing here is trusted: the result is proven like any other.
 """
 

@@ -73,7 +73,7 @@ class Ladder:
         if not self.goal_sweep.work and (root is None or root < (2 if self.rungs else 1.2) * self.goal):
             return self.goal_sweep, min(max(_FIRST_TRY, 10 * search.least_work * (root is None)), left / 4)
         last, need = max(self.rungs[-1].work if self.rungs else 0, _FIRST_RUNG / _GROWTH), self.goal_work()
-        # The nearer the goal is to using up the budget, the better the bound should be that we hold meanwhile.
+        # The nearer the goal is to using up the budget, the better a bound we should hold meanwhile.
         insurance = need / (25 if need <= left / 4 else 8)
         if need <= left and (last >= 0.7 * insurance or need <= _GROWTH * last):
             return self.goal_sweep, min(left, 1.5 * need)

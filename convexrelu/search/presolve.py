@@ -28,7 +28,7 @@ class Presolved(NamedTuple):
         return ((polar - TINY) / rows.unit * (1 - gamma(24)) - rows.charge * (1 + gamma(2))) / rows.stretch
 
     def restore(self, neurons: Floats) -> Floats:
-        """A search's violators (direction, sign), as (w, b, sign) on the rows as given, or centred if biases are free."""
+        """Violators (direction, sign), as (w, b, sign) on the given rows, centred if biases are free."""
         d = self.rows.X.shape[1]
         slopes = neurons[:, :d] @ self.basis if self.basis.size else neurons[:, :d]
         return np.column_stack((slopes, neurons[:, d:-1].sum(axis=1) * self.rows.bias, neurons[:, -1]))

@@ -1,4 +1,4 @@
-"""The anytime proof for one output: one search, or with sparse neurons, one for each subset of the features."""
+"""The anytime proof for one output: one search, or with sparse neurons, one for each subset of features."""
 
 import math
 from collections.abc import Callable, Generator, Sequence

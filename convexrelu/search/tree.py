@@ -157,7 +157,7 @@ class Search(ABC):
     """Whether it can go below its roots."""
 
     def prepare(self, threshold: float, budget: Budget, work: float) -> Iterator[None]:
-        """Spend up to about `work` on the roots, pausing now and then. No lower threshold will be asked for."""
+        """Spend up to about `work` on the roots, with pauses. No lower threshold will be asked for."""
         yield from ()
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Column generation: alternate the restricted master and pricing until no neuron that we can find would help."""
+"""Column generation: alternate the restricted master and pricing until no neuron that we find would help."""
 
 import math
 from collections.abc import Generator
@@ -130,7 +130,7 @@ class ColumnGeneration:
     def rounds(
         self, target: Target, pricer: Pricer, budget: Budget, share: float, confirmations: int
     ) -> Rounds:
-        """Iterate until `confirmations` explorations in a row find nothing, or that `share` of the budget is gone."""
+        """Iterate until `confirmations` explorations in a row find nothing, or the budget's `share` ends."""
         master, stall, tries = self.master, _Stall(), 0
         settled, last_explored, quiet = target.solve(master, 1e-11, budget), math.inf, 0
         while True:

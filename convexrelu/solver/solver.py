@@ -105,7 +105,7 @@ class Solver:
         lam, space, stop = target.problem.lam, self.space, budget.spent + work
         slider = self._slider = self._slider or Slider(space, target.size, self.seed)
         if self._first_stage:
-            slider.restart(self._start and space.weights_of(self._start))
+            slider.restart(space.weights_of(self._start) if self._start else None)
         self._first_stage, last, most = False, math.inf, min(MAX_WIDTH, _SLIDING_CELLS // len(space.X))
         while budget.spent < stop:
             for count, _ in enumerate(slider.stage(lam, budget, most), 1):

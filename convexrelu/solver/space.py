@@ -110,7 +110,7 @@ class Space:
         return self.from_weights(*(part[order] for part in self.weights_of(network)[:3]))
 
     def network(self, hidden: Floats, bias: Floats, outputs: Floats, free: Floats) -> Network:
-        """The balanced network with these weights on X. `free` has a row for each free column, or the intercept."""
+        """The balanced network of these weights on X. `free` has a row a free column, or the intercept."""
         problem, terms = self.problem, self.problem.free_terms
         free_biases, linear = problem.settings.free_biases, np.zeros(terms.offset.linear.shape)
         linear[terms.kept] = free[1:]

@@ -142,7 +142,7 @@ class Constrained(RootFinding):
 
 
 class Interpolating(RootFinding):
-    """λ is lowered until every miss is within the tolerance, and no further, as the dual would lose digits."""
+    """λ is lowered until every miss is within the tolerance, and no further: the dual would lose digits."""
 
     def __init__(self, problem: Problem, tol: float) -> None:
         super().__init__(problem, tol)

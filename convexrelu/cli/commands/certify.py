@@ -47,7 +47,7 @@ def run(args: Namespace) -> int:
     judgement = certify(network, units.transform(data.X), units.transform_target(data.y), lam, **keywords)
 
     if scaling:  # the library was given scaled data, and would say that nothing was scaled
-        judgement = replace(judgement, notes=())
+        judgement = replace(judgement, statement=judgement.statement[:-1])
     best = judgement.best
     try:
         if args.out:

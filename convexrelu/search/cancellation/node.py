@@ -99,7 +99,7 @@ def _choose_column(data: Data, work: Work) -> int:
 
 @step
 def _close_at_peak(data: Data, work: Work, node: Singles, score: float, ledger: Ledger) -> tuple[bool, int]:
-    """Iterate on the face of the peak that `find_peak` left. Returns whether that closed, or where to split."""
+    """Iterate on the face of the peak that `find_peak` left. Says whether that closed, or where to split."""
     peak, rows = work.peak, work.sizes[2]
     for j in range(len(data.axes)):
         peak[0, j] = dot(data.axes[j], work.space.shortest) / score

@@ -61,8 +61,10 @@ class LinearMaster(Master):
         (column, row), count = np.nonzero(values), len(values)
         starts = np.searchsorted(column, np.arange(count)).astype(np.int32)
         limits = np.full(count, cost), np.full(count, lower), np.full(count, np.inf)
-        entries = len(row), starts, row.astype(np.int32), values[column, row]
-        if self._highs.addCols(count, *limits, *entries) == highspy.HighsStatus.kError:
+        status = self._highs.addCols(
+            count, *limits, len(row), starts, row.astype(np.int32), values[column, row]
+        )
+        if status == highspy.HighsStatus.kError:
             raise FloatingPointError("the rows are too large for the linear program")
 
     def _update_pool(self) -> None:

@@ -12,7 +12,7 @@ in a wider one.
 With many features, peaks are as plentiful as the local optima of a cut problem. A tabu search then goes on
 from the first, forcing one positive sample across at a time.
 
-With several outputs, ρ is the dual vector along a direction v, and climbs alternate with moving v to its best.
+With several outputs, ρ is the dual vector along a direction v, and climbs alternate with moves of v.
 """
 
 import math

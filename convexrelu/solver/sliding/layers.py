@@ -34,7 +34,7 @@ def forward(inputs: Singles, widths: Singles, weights: Singles, active: Singles,
 
 @kernel
 def backward(inputs: Singles, widths: Singles, weights: Singles, pulls: Singles, gradient: Singles) -> None:
-    """From the loss's gradient in the fitted values: add that in `weights`, and replace `inputs` by theirs."""
+    """From the loss's gradient in the fitted values: add that in `weights`, and put theirs in `inputs`."""
     for i in range(len(inputs)):
         for j in range(0, inputs.shape[1], SINGLES):
             (active, slope), pull = _activate(load(inputs, (i, j)), widths, j), zeros_for(inputs)

@@ -35,7 +35,9 @@ class _Memory:
         k = min(self.count, _MEMORY)
         shares, inverse = (self.pairs[: 2 * k] @ gradient).astype(float), np.linalg.inv(self.R[:k, :k])
         u = inverse @ shares[::2]
-        shares[::2] = (self.R.diagonal()[:k] * u + self.scale * (self.YPY[:k, :k] @ u - shares[1::2])) @ inverse
+        shares[::2] = (
+            self.R.diagonal()[:k] * u + self.scale * (self.YPY[:k, :k] @ u - shares[1::2])
+        ) @ inverse
         shares[1::2] = -self.scale * u
         return self.scale * scaled + shares.astype(np.float32) @ self.pairs[: 2 * k]
 

@@ -38,7 +38,9 @@ class SparseRows(DenseRows):
         )
         _compress(Z, 0, *self.rows)
         for block, start in enumerate(range(0, n, _BLOCK)):
-            _compress(Z[start : start + _BLOCK].T.copy(), start, self.columns[0][block * q :], *self.columns[1:])
+            _compress(
+                Z[start : start + _BLOCK].T.copy(), start, self.columns[0][block * q :], *self.columns[1:]
+            )
 
     def times(self, W: Singles, out: Singles) -> Singles:
         columns = own_zeros(*W.T.shape, dtype=np.float32, fill=False)
@@ -58,7 +60,9 @@ def rows_for(Z: Singles) -> DenseRows:
 
 
 @kernel
-def _compress(lines: Singles, first: int, starts: NDArray[np.int64], indices: Indices, values: Singles) -> None:
+def _compress(
+    lines: Singles, first: int, starts: NDArray[np.int64], indices: Indices, values: Singles
+) -> None:
     k = starts[0]
     for i in range(len(lines)):
         for j in range(lines.shape[1]):

@@ -30,7 +30,7 @@ _CELLS_AT_ONCE = 1 << 16
 
 
 class Slider:
-    """Rows and targets are scaled to about 1, so that float32 holds them. W and A have a row for each neuron."""
+    """Rows and targets are scaled to about 1, for float32's sake. W and A have a row for each neuron."""
 
     def __init__(self, space: Space, size: float, seed: int) -> None:
         self.space, self.rng, settings = space, np.random.default_rng(seed), space.problem.settings

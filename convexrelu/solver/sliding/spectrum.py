@@ -12,14 +12,14 @@ class Spectrum:
     """The leading eigenvectors of ZᵀZ/n as rows, their eigenvalues, and a ceiling for the rest."""
 
     def __init__(self, Z: Singles, rng: np.random.Generator) -> None:
-        Z, basis = Z[:: 1 + len(Z) // _MOST_ROWS], np.eye(min(Z.shape[1], 2 * _AXES))
-        if truncated := Z.shape[1] > 2 * _AXES:
+        Z, basis = Z[:: 1 + len(Z) // _MOST_ROWS], None
+        if Z.shape[1] > 2 * _AXES:
             basis = np.linalg.qr(Z.T @ (Z @ (Z.T @ rng.standard_normal((len(Z), _AXES), np.float32))))[0]
-            Z = Z @ basis
-        values, vectors = np.linalg.eigh(Z.T.astype(float) @ Z / len(Z))
-        self.axes = (basis @ vectors).T.astype(np.float32, order="C")
+        image = (Z if basis is None else Z @ basis).astype(float)
+        values, vectors = np.linalg.eigh(image.T @ image / len(Z))
+        self.axes = (vectors if basis is None else basis @ vectors).T.astype(np.float32, order="C")
         self.values = np.maximum(values, 0).astype(np.float32)
-        self.rest = float(self.values[0]) * truncated
+        self.rest = 0.0 if basis is None else float(self.values[0])
 
     def inputs(self, W: Singles) -> Singles:
         """Rows whose inner products are about those of the neurons' inputs."""
