@@ -40,5 +40,7 @@ from .fitting.penalised import fit as fit
 from .search.certificate import Certificate as Certificate
 from .theory.complexity import LocalComplexity as LocalComplexity
 from .theory.complexity import local_complexity as local_complexity
+from .theory.optima import PredictionRange as PredictionRange
+from .theory.optima import prediction_range as prediction_range
 from .training.certification import Judgement as Judgement
 from .training.certification import certify as certify
