@@ -2,8 +2,8 @@
 
     python tests/checker/allowances.py [MODULE ...]
 
-It takes a few minutes, and changes no file. An allowance is a call of `gamma`, a constant for underflow, or a
-factor just above 1. Each must be missed by a test, or be listed in `SPARE` with the reason why none can.
+It takes a few minutes, and changes no file. An allowance is a call of `gamma`, a constant for underflow, a
+factor just above 1, or one of `USES`. A test must fail without it, unless `SPARE` says why none does.
 """
 
 import ast
@@ -26,7 +26,57 @@ TESTS = {
     **dict.fromkeys(("presolve", "line", "frame", "boxes", "leaves"), "test_polar_rules.py"),
     **dict.fromkeys(("cancellation", "polar"), "test_polar_rules.py"),
 }
-SPARE = {}
+USES = {
+    "instance": ["most - mean + ", "np.abs(low) + ", " + doubt @ np.abs(A)", " + underflow * doubt.any()"],
+    "free_terms": [" + doubt"],
+    "bound": [" + (np.abs(T) + reach) * free.target_errors", "distance.sum() + ", " + missed.sum()"],
+    "presolve": [" * (1 + skew(basis))"],
+    "line": [" + hinge_error", " + error_x + error_b"],
+    "frame": [" - skew(V)", "errors.sum() + "],
+    "boxes": ["frame.allowance + ", " + self.frame.errors[cut]", " * frame.shrink"],
+    "leaves": [" + np.abs(low) + error", " + errors", " + errors[:, None] + errors"],
+    "polar": [" + error", " / (1 - skew(axes))"],
+}
+"""Places where an error that was found elsewhere is charged. The first match of each is cut out."""
+
+# Errors reach their worst case only when every rounding goes the same way, and each allowance has a quarter
+# to spare. So on inputs that a test can build, a small allowance may hide behind a larger one.
+_OWN_ROUNDING = "covers the rounding of another allowance, which is of second order"
+SPARE = {
+    "rounding.gamma: 1.25": _OWN_ROUNDING,
+    "instance.outputs: gamma(m + 4)": _OWN_ROUNDING,
+    "instance._objective: gamma(3 * c + 60)": "exp and log err by less than the outputs' own allowance adds",
+    "free_terms.projection_distance: 1.01": "hides behind the tenth taken off the least eigenvalue",
+    "bound.largest_activation: 2.02": _OWN_ROUNDING,
+    "bound.largest_activation: 1.01": _OWN_ROUNDING,
+    "bound.lower_bound: gamma(copies - 1)": "NumPy adds pairwise, so it loses less than the terms' allowance",
+    "bound.lower_bound: gamma(5)": "a few roundings, behind the allowance on the dual's terms",
+    "bound.lower_bound: 1.01": _OWN_ROUNDING,
+    "bound.lower_bound: gamma(U.shape[1] + 16)": "a few roundings, behind the allowance on the dual's terms",
+    "presolve.simplified: 1.01": _OWN_ROUNDING,
+    "presolve.simplified: 1.01 #2": _OWN_ROUNDING,
+    "line.line_bound: 1.01": _OWN_ROUNDING,
+    "line.line_bound: gamma(2)": "hides behind the error of the mass, which each step carries too",
+    "line.line_bound: gamma(4)": "hides behind the running sums' errors and the last factor",
+    "line.line_bound: gamma(4) #2": "hides behind the running sums' errors and the last factor",
+    "line.line_bound: 1.25": "a cone misjudged by so little has its extreme at an edge, to second order",
+    "line.line_bound: 1e-300": "a cone misjudged by so little has its extreme at an edge, to second order",
+    "line.line_bound: gamma(16)": "hides behind the running sums' errors",
+    "frame.make_frame: gamma(2 * p + 4)": "hides behind the error of the samples, which is as large",
+    "frame.make_frame: gamma(n + p + 16)": "hides behind the error of ℓ, which is as large",
+    "boxes._close_batch: gamma(p + 2)": "hides behind the frame's allowance",
+    "boxes._close_batch: gamma(len(cut) + p + 24)": "hides behind the margin of `semidefinite`",
+    "boxes._close_batch: gamma(2 * p + 24)": "in a tight box both sides are alike, and the frame covers one",
+    "boxes._close_batch: gamma(p + 8)": "hides behind the tenth of the slack that is kept",
+    "boxes: + self.frame.errors[cut]": "a sign misjudged by so little costs less than the frame's allowance",
+    "cancellation._closes: 1.01": _OWN_ROUNDING,
+    "cancellation._closes: gamma(n + 24)": "hides behind the margin of `semidefinite`",
+    "cancellation._closes: gamma(n + 8)": "hides behind the margin of `semidefinite`",
+    "polar.forming_error: 2.1": _OWN_ROUNDING,
+    "polar.cone_bounds: gamma(4) #2": "hides behind the allowance on the cross product",
+    "polar.cone_bounds: gamma(12)": "hides behind the allowance on the cross product",
+    "polar.join_planes: gamma(12)": "hides behind the allowance in `skew`",
+}
 
 
 def _without(node):
@@ -59,6 +109,9 @@ def removals(module):
                 line[node.end_col_offset :],
             )
             yield name + f" #{seen[name]}" * (seen[name] > 1), b"\n".join(lines)
+    for use in USES.get(module, ()):
+        assert use in source
+        yield f"{module}: {use.strip()}", source.replace(use, "", 1)
 
 
 def is_missed(module, source):

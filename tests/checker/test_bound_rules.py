@@ -122,6 +122,20 @@ def test_the_dual_value_allows_for_the_rounding_of_its_argument(loss, y, t):
         assert _dual_value(instance, free_terms(instance), U, 0 * U, s) <= shares @ terms
 
 
+def test_the_dual_value_holds_for_any_targets_within_their_errors():
+    instance, U = Instance(np.zeros((1, 1)), np.ones((1, 1)), np.ones(1), Settings(1.0)), np.ones((1, 1))
+    assert (
+        0.49 < _dual_value(instance, free_terms(instance)._replace(target_errors=U / 4), U, 0 * U, 1) <= 0.5
+    )
+
+
+def test_the_projection_raises_the_polar_value():
+    """This U sums to −1, and no neuron scores over 2 on it. Yet with an intercept, a slope of 2 fits y."""
+    X, Y = 2.0**30 + np.array([[0.0], [1.0]]), np.array([[-1.0], [1.0]])
+    instance, U = Instance(X, Y, np.ones(2), Settings(intercept="free")), Y * X[::-1]
+    assert 0 < lower_bound(instance, free_terms(instance), U, 2.0, U) <= 2
+
+
 def test_the_rows_shares_must_add_up_to_the_dual_vector():
     assert bound_at_origin([1, 1], [1, 1], [1, 1], dual=0.0, lam=0.1) <= 0.1
     for rng in generators(10):  # here they do, but only as rounded

@@ -12,10 +12,11 @@ from rational import exact, generators, just_below, norm, rotation, score
 from convexrelu.checker.boxes import Box, BoxRule
 from convexrelu.checker.cancellation import CancellationRule, Node
 from convexrelu.checker.frame import make_frame
-from convexrelu.checker.instance import Settings
+from convexrelu.checker.free_terms import free_terms
+from convexrelu.checker.instance import Instance, Settings
 from convexrelu.checker.leaves import Leaves
 from convexrelu.checker.line import _running_sum, line_bound
-from convexrelu.checker.polar import along, cone_bounds, forming_error, join_planes
+from convexrelu.checker.polar import along, cone_bounds, forming_error, join_planes, proven_polar
 from convexrelu.checker.presolve import Rows, scaled_rows, simplified
 from convexrelu.checker.rounding import Failure
 from convexrelu.checker.tree import CLOSED, Witness
@@ -87,7 +88,7 @@ def test_running_sums_are_within_their_errors():
     assert (abs(np.cumsum(exact(terms), axis=1) - exact(sums)) <= exact(errors)).all()
 
 
-@pytest.mark.parametrize("kind", ["plain", "ties", "far", "second differences", "cancelling"])
+@pytest.mark.parametrize("kind", ["plain", "ties", "far", "second differences"])
 def test_the_line_bound_is_tight_but_true(kind):
     for rng in generators(60):
         n = rng.integers(1, 7)
@@ -98,13 +99,17 @@ def test_the_line_bound_is_tight_but_true(kind):
             x, rho = x + 1e6, rho - rho.mean()
         elif kind == "second differences":
             x, rho = x[0] + 1e-3 * np.arange(3), rho[0] * np.array([1, -2, 1])
-        elif kind == "cancelling":
-            x, rho = np.tile(x, 3), np.concatenate((1e40 * rho, 1e20 * rho, -1e40 * rho)) + np.eye(3 * n)[n]
-            rho = np.append(rho, -rho[n : 2 * n]) * 1e-40
-            x, rho = np.append(x, [*x[:n], x[0]]), np.append(rho, 1e-40)
         truth, bound = exact_polar_squared(x, rho), line_bound(plain(x[:, None], rho, 1.0))
         assert truth <= exact(bound) ** 2
         assert bound <= math.sqrt(truth) * (1 + 1e-6) + 1e-25
+
+
+@pytest.mark.parametrize("others", [0, 2])
+def test_the_line_bound_covers_what_even_a_compensated_sum_loses(others):
+    """The copies of x = 1 sum to 1 + 1e-9. Alone they peak inside a cone, and with the others at an edge."""
+    x = np.array([1.0, 1, 1, 1, 1, 1, 0, -1][: 6 + others])
+    rho = np.array([1e30, 1e8, 1e-9, -1e8, -1e30, 1, -2, 1][: len(x)])
+    assert exact(line_bound(plain(x[:, None], rho, 1.0))) ** 2 >= exact_polar_squared(x, rho)
 
 
 def framed(rng, kind, n=4, p=3):
@@ -191,6 +196,13 @@ def test_a_leaf_is_no_longer_than_the_threshold(kind):
             assert passes(leaves.add, np.r_[0, 0, 0, :4], np.r_[0, 0, 0, t]) == (threshold > truth)
 
 
+def test_a_leaf_covers_what_even_an_accurate_sum_loses():
+    for rng in generators(20):
+        Z, rho = np.eye(2)[[0] * 5], rng.permutation([1, 1e-20, 1e-40, -1e-20, -1])
+        leaves = Leaves(Z, rho, 0.9e-40, make_frame(Z, rho, np.eye(2), np.ones(2)))
+        assert not passes(leaves.add, np.zeros(2, int), Z[0])
+
+
 @pytest.mark.parametrize(("kind", "width"), [("plain", 0.5), ("kinks", 0), ("kinks", 2**-20), ("tiny", 0)])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_box_needs_the_leaf_of_every_neuron_in_it(kind, width, sign):
@@ -198,7 +210,7 @@ def test_a_box_needs_the_leaf_of_every_neuron_in_it(kind, width, sign):
         Z, rho, V, scales, v, _ = framed(rng, kind)
         half, positive = np.array([0, width, width]), sign * rho > 0
         w = exact(V).T @ (exact(v) + exact(half * rng.choice([-1, 0, 1], size=3)))
-        w = max(w, -w, key=lambda each: score(Z, sign * rho, each))  # noqa: B023
+        w = max(w, -w, key=lambda each: score(Z, sign * rho, each))
         leaves = Leaves(Z, rho, 1.0, make_frame(Z, rho, V, scales))
         leaves.known = set(product([1, -1], range(16)))
         assert passes(leaves.close, sign, v, half)
@@ -269,6 +281,13 @@ def test_forming_a_direction_is_within_its_error(scale):
         U, axes, direction = scale * rng.normal(size=(4, 3)), rotation(rng, 3), rng.uniform(-1, 1, size=2)
         for plane, v in enumerate((exact(direction) @ exact(axes[:2]), exact(direction[0]) * exact(axes[2]))):
             assert abs(exact(U) @ v - exact(along(U, axes, plane, direction))).sum() <= forming_error(U, 1.0)
+
+
+def test_an_output_that_rounds_away_in_every_direction_still_counts():
+    U = np.array([[1, 1e-20], [-1, 0]])
+    instance = Instance(np.array([[0], [1e-40]]), U, np.ones(2), Settings(1.0))
+    records = [{"axes": np.eye(2), "fan0": np.array([[1.0, 1], [-1, 1]])}, *[{"search": "direct"}] * 2]
+    assert 1e-20 <= proven_polar(instance, free_terms(instance), U, iter(records)) < 1e-13
 
 
 @pytest.mark.parametrize("scale", [1, 1e-320])
