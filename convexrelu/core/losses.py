@@ -135,11 +135,11 @@ class Logistic(checked.Logistic, _TwoClasses):
 
 
 class Hinge(checked.Hinge, _TwoClasses):
-    title, smooth = "hinge loss", False
+    title, smooth, most = "hinge loss", False, 1 - 2.0**-34  # most of its dual values are at their limit
 
     def share_out(self, T: Floats, mean: Floats, Y: Floats) -> Floats:
-        own = (1 + Y * mean) / 2  # the share of this row's label; the other label takes q = 1 if it can
-        return Y * np.minimum((Y * T + (1 - own)) / own, 1)
+        own = (1 + Y * mean) / 2  # the share of this row's label; the other label takes all that it can
+        return Y * np.minimum((Y * T + self.most * (1 - own)) / own, self.most)
 
     def in_torch(self, torch: Any, F: Any, Y: Any) -> Any:
         return (1 - Y * F).relu()[:, 0]
@@ -176,7 +176,8 @@ class Softmax(checked.Softmax, Loss):
         y = as_vector(y, "y", len(y))
         for row in np.flatnonzero((y != np.round(y)) | (y < 0) | (y >= checked.MOST_OUTPUTS))[:1]:
             raise ValueError(
-                f"loss='softmax' needs labels 0, 1, 2, ... below {checked.MOST_OUTPUTS:,}, but row {row} is {y[row]:g}"
+                f"loss='softmax' needs labels 0, 1, 2, ... below {checked.MOST_OUTPUTS:,}, "
+                f"but row {row} is {y[row]:g}"
             )
         return y
 

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import convexrelu as cr
-from convexrelu import ConvexReLUClassifier, ConvexReLURegressor, ConvexReLURegressorCV
+from convexrelu import (
+    ConvexReLUClassifier,
+    ConvexReLUClassifierCV,
+    ConvexReLURegressor,
+    ConvexReLURegressorCV,
+)
 from convexrelu.estimators import workflow
 
 QUICK = {"effort": 0.002}
@@ -30,7 +36,14 @@ def three_labels(y):
 
 @pytest.mark.filterwarnings("ignore::convexrelu.UncertifiedWarning", "ignore::convexrelu.PathEndWarning")
 @parametrize_with_checks(
-    [ConvexReLURegressor(**QUICK), ConvexReLURegressorCV(cv=2, **QUICK), ConvexReLUClassifier(**QUICK)]
+    [
+        ConvexReLURegressor(**QUICK),
+        ConvexReLURegressorCV(cv=2, **QUICK),
+        ConvexReLUClassifier(**QUICK),
+        ConvexReLUClassifierCV(
+            cv=2, lams=[1e-3], learn_scales=False, shared=True, prove=False, tol=1e-3, **QUICK
+        ),
+    ]
 )
 def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
@@ -77,8 +90,19 @@ def test_each_target_gets_the_network_that_it_would_get_alone(table):
         assert np.array_equal(both.predict(X)[:, k], ConvexReLURegressor().fit(X, targets[name]).predict(X))
         assert both.result_[k].certified
         assert both.to_model(k).target == name
-    with pytest.raises(ValueError, match=r"to_model\(index\)"):
-        both.to_model()
+    assert both.to_model().targets == ("a", "b")
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_lam_and_column_scales_repeat_a_cross_validated_fit(table, several):
+    X, y = table[0].assign(noise=np.cos(np.arange(50) ** 2)), table[1]
+    y = np.column_stack((y, X.dose)) if several else y
+    chosen = ConvexReLURegressorCV(cv=2, lams=[1e-2, 1e-3, 1e-4], prove=False)
+    with warnings.catch_warnings(action="ignore", category=cr.PathEndWarning):
+        chosen.fit(X, y)
+    refit = ConvexReLURegressor(chosen.lam_, column_scales=chosen.column_scales_, prove=False)
+    assert np.array_equal(refit.fit(X, y).predict(X), chosen.predict(X))
+    assert not np.allclose(refit.set_params(column_scales=None).fit(X, y).predict(X), chosen.predict(X))
 
 
 def test_importances_of_a_plane_are_its_standardised_slopes():

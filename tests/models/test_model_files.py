@@ -49,6 +49,11 @@ def test_predictions_are_in_the_users_units(model):
     assert np.array_equal(Model.from_fit(made_up_fit(lam=1)).predict(X), NETWORK.predict(X))
 
 
+def test_any_number_of_rows_is_predicted_in_order(model):
+    assert model.predict(np.tile(X, (20_001, 1))) == pytest.approx(np.tile(model.predict(X), 20_001))
+    assert model.predict(X[:0]).shape == (0,)
+
+
 def test_a_data_frame_is_matched_by_name_and_its_levels_are_encoded(model):
     assert np.array_equal(
         model.predict(TABLE.assign(other="x")[["other", "kind", "größe"]]), model.predict(X)
@@ -165,7 +170,7 @@ def test_other_files_are_refused(content, path):
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("version", 2, "newer format version 2.*upgrade"),
+        ("version", 3, "newer format version 3.*upgrade"),
         ("version", 0, "no format version 0"),
         ("network", {}, "it has no 'hidden'"),
         ("network", 5, "not a valid model file"),
@@ -175,7 +180,7 @@ def test_other_files_are_refused(content, path):
         ("scaling", {"center": [0], "factor": [1]}, "scaling has 1 features"),
         ("status", "splendid", "splendid"),
         ("certified", "yes", "certified"),
-        ("classes", ["a", "a"], "two different"),
+        ("classes", ["a", "a"], "2 different"),
     ],
 )
 def test_a_malformed_file_with_a_right_checksum_is_refused(key, value, message, path):
