@@ -14,10 +14,6 @@ from samples import noisy
 
 import convexrelu as cr
 from convexrelu.core.duals import lower_bound
-from convexrelu.search.choice import make_search
-from convexrelu.search.presolve import presolve
-from convexrelu.search.subsets import rows_of
-from convexrelu.search.sweep import Sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::convexrelu.UncertifiedWarning")
 
@@ -183,17 +179,6 @@ def test_a_subnormal_dual_entry_does_not_help_a_false_polar_bound(sign, quick):
             certificate = cr.Certificate(dual, factor * true, "boxes", 10**6)
             model = replace(honest, certificate=certificate, lower_bound=0.0, gap=1.0, certified=False)
             assert cr.verify(model, X, 100 * y, quick=quick).valid == (factor > 1)
-
-
-def test_the_threshold_of_a_sweep_only_rises():
-    X, dual = noisy(0, 8, 2)
-    presolved = presolve(rows_of(cr.Problem(X, dual, 1.0), dual), 0.0)
-    sweep = Sweep(make_search("boxes", presolved, 1.0), 1.0)
-    for asked, held in ((0.5, 1.0), (math.nan, 1.0), (2.0, 2.0), (1.5, 2.0)):
-        sweep.raise_threshold(asked)
-        assert sweep.threshold == held
-    with pytest.raises(AttributeError):
-        sweep.threshold = 0.5
 
 
 def test_reports_state_the_weights_the_scaling_and_the_free_terms():

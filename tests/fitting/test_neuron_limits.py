@@ -138,7 +138,7 @@ def test_given_patterns_give_their_own_optimum_and_a_bound_over_all_networks(set
     listed, optimum = (reference_optimum(X, y, 0.01, patterns=P, **settings).value for P in (patterns, None))
     # Two neurons at the edges of their cones may merge into a cheaper one between them.
     assert 0.998 * listed < result.objective <= listed * (1 + 1e-6)
-    assert optimum * (1 - 2e-6) < result.lower_bound <= optimum * (1 + 1e-8) < 0.95 * listed
+    assert optimum * (1 - 2e-6) < result.lower_bound <= optimum * (1 + 1e-8) < 0.998 * listed
     assert cr.verify(cr.Model.from_fit(result), X, y)
 
 

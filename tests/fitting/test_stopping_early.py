@@ -107,11 +107,11 @@ def test_a_time_limit_holds_to_within_a_tenth_and_one_step(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", HARD)
-def test_effort_limits_the_work(name, monkeypatch):
+def test_effort_limits_the_work_to_within_one_step(name, monkeypatch):
     (call, data, settings), budget = HARD[name], Budget(SECOND / 10, n_jobs=1)
     monkeypatch.setattr("convexrelu.fitting.options.Options.budget", lambda _: budget)
     assert call(*data, **settings, effort=budget.work / EFFORT).status is cr.Status.BUDGET
-    assert budget.spent <= 1.5 * budget.work
+    assert budget.spent <= budget.work + SECOND / 15
 
 
 @pytest.mark.parametrize("name", HARD)
@@ -131,8 +131,8 @@ def test_a_path_gives_each_fit_the_whole_limit(monkeypatch):
 @pytest.mark.parametrize("limit", [None, 1.0])
 def test_verify_does_not_run_for_as_long_as_a_file_says(limit, monkeypatch):
     X, y = noisy(0, 200, 10)
-    model = cr.Model.from_fit(cr.fit(X, y, 0.05, prove=False))
-    endless = replace(model.certificate, polar_bound=0.0501, search="boxes", work=10**18)
+    model = cr.Model.from_fit(cr.fit(X, y, 0.01, prove=False))
+    endless = replace(model.certificate, polar_bound=0.0102, search="boxes", work=10**18)
     FakeTime(monkeypatch, tick=0.1)
     monkeypatch.setattr("convexrelu.models.verification.MOST_EFFORT", 1e-3)
     verification = cr.verify(replace(model, certificate=endless), X, y, time_limit=limit, quick=True)
