@@ -19,6 +19,8 @@ from .scaling import Scaling
 
 Label = str | int | float | bool
 
+_CELLS_AT_ONCE = 1 << 16  # a scaled copy of this many stays in the cache
+
 
 def fingerprint(problem: Problem) -> str:
     """The SHA-256 of a problem's rows, targets and weights, in whatever order the rows come."""
@@ -44,6 +46,8 @@ class Model:
         B, in the user's units: predictions are clipped to [−B, B].
     fingerprint
         Identifies the scaled data of the fit.
+    ranges
+        Two rows: the least and the greatest training value of each scaled feature. None in version 1 files.
     """
 
     network: Network
@@ -62,6 +66,7 @@ class Model:
     classes: tuple[Label, ...] | None = None
     truncation: float | None = None
     sample_weight: Floats | None = None
+    ranges: Floats | None = None
 
     def __post_init__(self) -> None:
         check_choice(self.certified, "certified", (False, True))
@@ -77,9 +82,9 @@ class Model:
             if not (len(labels) == len(set(labels)) == count and all(isinstance(k, Label) for k in labels)):
                 raise ValueError(f"classes must be {count} different numbers or strings, not {labels}")
             self.__dict__["classes"] = labels
-        self.__dict__["target"] = _as_names(self.target)
-        if len(self.targets) not in (0, count := 1 if self.settings.classifies else c):
-            raise ValueError(f"target must give {count} name(s), not {self.target!r}")
+        if self.target is not None:
+            several = c > 1 and not self.settings.classifies
+            self.__dict__["target"] = _as_names(self.target, c if several else 1)
         if self.scaling is not None and np.size(self.scaling.target_scale) not in (1, c):
             raise ValueError(f"scaling has {np.size(self.scaling.target_scale)} targets, not {c}")
         if self.truncation is not None:
@@ -87,6 +92,8 @@ class Model:
         if self.sample_weight is not None:
             weights = as_floats(self.sample_weight, "sample_weight")
             self.__dict__["sample_weight"] = as_weights(weights, weights.size)
+        if self.ranges is not None:
+            self.__dict__["ranges"] = as_floats(self.ranges, "ranges").reshape(2, d)
 
     @classmethod
     def from_fit(
@@ -95,7 +102,7 @@ class Model:
         *,
         scaling: Scaling | None = None,
         columns: Iterable[Column] | None = None,
-        target: str | Iterable[str] | None = None,
+        target: Any = None,
         classes: Iterable[Label] | None = None,
         truncation: float | None = None,
     ) -> "Model":
@@ -118,10 +125,11 @@ class Model:
             fingerprint=fingerprint(fit.problem),
             scaling=scaling,
             columns=None if columns is None else tuple(columns),
-            target=_as_names(target),
+            target=target,
             classes=None if classes is None else tuple(classes),
             truncation=truncation,
             sample_weight=fit.problem.sample_weight,
+            ranges=np.array([fit.problem.instance.X.min(axis=0), fit.problem.instance.X.max(axis=0)]),
         )
 
     def __repr__(self) -> str:
@@ -157,10 +165,23 @@ class Model:
             return as_matrix(X, keep=False)
         return encode(self.columns, X)
 
+    def far_outside(self, X: Any) -> np.ndarray:
+        """For each row and feature: whether it lies outside the training range by over half of that range."""
+        rows = self.features(X)
+        if self.ranges is None:
+            return np.zeros(rows.shape, dtype=bool)
+        low, high = self.ranges
+        scaled = rows if self.scaling is None else self.scaling.transform(rows)
+        return np.abs(scaled - (low + high) / 2) > high - low
+
     def predict(self, X: Any) -> Floats:
         """Predictions in the user's units, or a classifier's scores; several outputs have a column each."""
         scaling = self.scaling or Scaling.identity(self.network.n_features)
-        values = scaling.restore_target(self.network.predict(scaling.transform(self.features(X))))
+        rows = self.features(X)
+        blocks = np.array_split(rows, 1 + min(rows.size // _CELLS_AT_ONCE, len(rows) // 256))
+        values = np.concatenate(
+            [scaling.restore_target(self.network.predict(scaling.transform(block))) for block in blocks]
+        )
         return values if self.truncation is None else np.clip(values, -self.truncation, self.truncation)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -185,7 +206,7 @@ class Model:
                 "would not; export dataclasses.replace(model, truncation=None) and clamp its output"
             )
         network = self.network if self.scaling is None else self.scaling.fold(self.network)
-        return network.to_torch()
+        return network.to_torch(hidden_bias=self.settings.bias or bool(network.bias.any()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,11 +261,13 @@ class ModelSet:
         return _as_array(self.classes or ())[self.predict(X).argmax(axis=1)]
 
 
-def _as_names(target: Any) -> str | tuple[str, ...] | None:
-    if target is None:
-        return None
+def _as_names(target: Any, count: int) -> str | tuple[str, ...]:
     names = tuple(map(str, target if np.iterable(target) and not isinstance(target, str) else [target]))
-    return names[0] if len(names) == 1 else names
+    if count == 1:  # pandas may name one column by a tuple
+        return names[0] if len(names) == 1 else str(target)
+    if len(names) != count:
+        raise ValueError(f"target must give {count} names, not {target!r}")
+    return names
 
 
 def _as_array(labels: Iterable[Label]) -> np.ndarray:
