@@ -146,7 +146,8 @@ class ExactProblem:
         squared = exact_polar_squared(self.rows, weights * T, self.free_biases, **self.neurons)
         polar = sqrt(squared) * (1 + _MARGIN**3)
         if self.interpolates:
-            return max(self._dual_value(T), 0) / polar if polar else 0
+            value = max(self._dual_value(T), 0)
+            return value and (value / polar if polar else math.inf)
         if self.max_norm:
             gain = (weights * T * self.Y).sum() - self.max_norm * polar
             return gain**2 / ((weights * T**2).sum() * T.shape[1]) if gain > 0 else 0

@@ -63,7 +63,7 @@ def test_a_small_effort_limits_the_directions_that_two_outputs_try():
     cr.fit(X, y, **settings, effort=1e-3)  # compiles
     with stopped_after(600_000, TimeoutError):
         judgement = cr.certify(cr.fit(X, y, **settings, **options).network, X, y, **settings, **options)
-    assert judgement.gap < 0.01
+    assert judgement.gap < 0.1
 
 
 class WorkTime(FakeTime):

@@ -36,9 +36,9 @@ OPTIONS = {
 }
 
 
-def proven_fit(y, settings, lam=LAM):
+def proven_fit(y, settings, lam=LAM, **how):
     """The optimum, as exact arithmetic confirms."""
-    result = cr.fit(X, y, lam, **settings)
+    result = cr.fit(X, y, lam, **settings, **how)
     confirm(result, X, y, lam, **settings)
     return result
 
@@ -82,6 +82,43 @@ def files(y, settings, how, folder):
     assert model.certified and cr.verify(model, X, y)
 
 
+def cross_validate(y, settings, how, folder):
+    """With every row on both sides of each split, the held-out error is the optimum's own loss."""
+    both, optimum = [(np.arange(6), np.arange(6))] * 2, proven_fit(y, settings)
+    selection = cr.cross_validate(X, y, scale=False, cv=both, lams=[LAM], **settings, **how)
+    assert selection.held_out_error == pytest.approx(optimum.problem.data_loss(optimum.network), rel=0.05)
+
+
+def estimator(y, settings, how, folder, kinds=(cr.ConvexReLURegressor, cr.ConvexReLUClassifier), **choice):
+    parameters = {**settings, **how, **(choice or {"lam": LAM})}
+    weights = parameters.pop("sample_weight", None)
+    fitted = kinds["loss" in settings](scale=False, shared=True, **parameters).fit(X, y, weights)
+    confirm(fitted.result_, X, y, LAM, **settings)
+    assert cr.verify(fitted.to_model(), X, y)
+
+
+def estimator_cv(y, settings, how, folder):
+    kinds, both = (cr.ConvexReLURegressorCV, cr.ConvexReLUClassifierCV), [(np.arange(6), np.arange(6))] * 2
+    estimator(y, settings, how, folder, kinds, lams=[LAM], cv=both)
+
+
+def certify(y, settings, how, folder):
+    optimum = proven_fit(y, settings, tol=1e-7)
+    for network, verdict in ((optimum.network, "optimal"), (optimum.problem.without_neurons(), "suboptimal")):
+        judgement = cr.certify(network, X, y, LAM, **settings, **how)
+        assert judgement.verdict == verdict
+        confirm(judgement.best, X, y, LAM, **settings)
+
+
+def compare(y, settings, how, folder):
+    pytest.importorskip("torch")
+    short = {"optimizers": "adam", "widths": 4, "seeds": 1, "steps": 5, "learning_rates": {"adam": 0.01}}
+    comparison = cr.compare(X, y, LAM, **short, **settings, **how)
+    confirm(comparison.optimum, X, y, LAM, **settings)
+    network, exact = comparison.networks["adam", 4, 0], ExactProblem(X, y, LAM, **settings)
+    assert comparison.runs.objective[0] == pytest.approx(float(exact.objective(network)), rel=1e-8)
+
+
 CLASSIFIERS = {"logistic", "softmax", "hinge", "squared_hinge"}
 REFUSES = {
     fit: set(),
@@ -91,9 +128,15 @@ REFUSES = {
     interpolate: {*CLASSIFIERS, "decayed", "clarabel"} - {"hinge"},
     convex_program: {"softmax", "outputs", "max_inputs", "enumerate", "sample", "clarabel"},
     files: set(),
+    cross_validate: {"patterns"},
+    estimator: {"patterns"},
+    estimator_cv: {"patterns"},
+    certify: set(),
+    compare: {"max_inputs"},
 }
 
 
+@pytest.mark.filterwarnings("ignore::convexrelu.PathEndWarning")
 @pytest.mark.parametrize("option", OPTIONS)
 @pytest.mark.parametrize("entry", REFUSES)
 def test_each_option_works_or_is_refused_by_name(entry, option, tmp_path):
