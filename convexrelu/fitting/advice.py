@@ -73,4 +73,6 @@ def explain_gap(problem: Problem, gap: float, status: Status, options: Options, 
     limits = [f"max_inputs={settings.max_inputs}"] * is_sparse + ["bias=False"] * (not settings.bias)
     if settings.kind == "interpolation" and gap == 1 and limits:
         cause += f" With {' and '.join(limits)}, it may be that no network meets every row."
+    elif settings.skip and settings.classifies and gap == 1 and status is Status.PRECISION:
+        cause += " A linear term that separates some of the rows also does that; try skip=False."
     return f"The gap is {gap:.2g}, above the tolerance of {options.tol:g}: {cause}"

@@ -53,6 +53,14 @@ def test_the_maximum_margin_on_xor_takes_a_neuron_for_each_corner():
     assert_optimal(cr.interpolate(X, y, loss="hinge", bias=False), 4 / np.sqrt(2), X, y)
 
 
+@pytest.mark.filterwarnings("ignore::convexrelu.UncertifiedWarning")
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_a_skip_that_separates_some_rows_is_certified_or_blamed(loss):
+    result = cr.fit([0, 0, 0, 1, 2], [1, -1, -1, 1, 1], 0.01, loss=loss, skip=True)
+    assert result.objective == pytest.approx({"hinge": 2 / 5, "squared_hinge": 8 / 15}[loss], rel=1e-5)
+    assert result.certified or "skip=False" in result.advice
+
+
 def test_no_margin_separates_equal_rows_with_different_labels():
     with pytest.raises(ValueError, match="rows 0 and 2 of X are equal"):
         cr.interpolate([1, 2, 1], [1, 1, -1], loss="hinge")
