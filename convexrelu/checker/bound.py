@@ -44,7 +44,7 @@ def _distance(instance: Instance, free: FreeTerms, U: Floats) -> Floats:
         return defect + np.inf
     if not free.columns.size:
         return defect
-    room = weights * instance.loss.room(U / _usable(weights), instance.Y)
+    room = weights * np.minimum(instance.loss.room(U / _usable(weights), instance.Y), instance.loss.most_room)
     return defect + projection_distance(free.columns, U, defect, np.where(weights > TINY, room, 0.0))
 
 

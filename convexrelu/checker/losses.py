@@ -20,6 +20,7 @@ def _entropy_term(q: Floats) -> Floats:
 
 class Loss(ABC):
     classifies = True  # whether Y holds labels; otherwise the loss depends on F − Y alone
+    most_room = np.inf  # the most `room` that the projection in `bound` uses
 
     @abstractmethod
     def value(self, F: Floats, Y: Floats) -> Floats:
@@ -98,6 +99,8 @@ class Logistic(Loss):
 
 class Hinge(Logistic):
     """max(0, 1 − yf); d(t) = q = yt, for 0 ≤ q ≤ 1."""
+
+    most_room = 2.0**-28  # most rows have next to none, and uneven weights make the projection's error large
 
     def value(self, F: Floats, Y: Floats) -> Floats:
         return np.maximum(1 - Y * F, 0)[:, 0]
