@@ -1,6 +1,7 @@
 """One fit from start to finish: solve, prove, and resume with whatever the proof finds."""
 
 import contextlib
+import math
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from .options import Options
 from .proving import Prover
 from .result import Fit
 
+_IDLE_RESUMES = 20  # after this many that leave the objective as it was, the proof finds only rounding
 _CONFIRMATIONS = 3  # fruitless explorations that end a fit which will not be proven
 
 
@@ -66,8 +68,10 @@ def _alternate(
             return listed, Shortfall()
     solver.begin(target, None if listed else start, budget, warm=bool(listed))
 
+    idle, lowest = 0, math.inf
     while True:
         solved = incumbent.follow(solver.converge(target, budget, share, confirmations))
+        idle, lowest = (0, solver.objective) if solver.objective < lowest * (1 - 1e-12) else (idle + 1, lowest)
         if not listed:
             _keep_network(solver, target, incumbent)
         if not options.prove or problem.free_terms.unclear:
@@ -75,7 +79,8 @@ def _alternate(
             return Status.PRECISION if options.prove else solved, Shortfall()
         if incumbent.certified:
             return Status.CONVERGED, Shortfall()
-        attempt = incumbent.follow(Prover(problem, solver, target).prove(budget, solved is Status.CONVERGED))
+        may_resume = solved is Status.CONVERGED and idle < _IDLE_RESUMES
+        attempt = incumbent.follow(Prover(problem, solver, target).prove(budget, may_resume))
         if not attempt.resume:
             break
 

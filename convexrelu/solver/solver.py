@@ -43,6 +43,11 @@ class Solver:
     def has_columns(self) -> bool:
         return "columns" in self.__dict__ and math.isfinite(self.columns.master.objective)
 
+    @property
+    def objective(self) -> float:
+        """Column generation's, at its own λ."""
+        return self.columns.master.objective if self.has_columns else math.inf
+
     def _slides(self, target: Target) -> bool:
         space = self.space
         is_plain = space.problem.loss.smooth and not space.max_inputs and not isinstance(target, RootFinding)
@@ -51,9 +56,7 @@ class Solver:
 
     @property
     def sliding_leads(self) -> bool:
-        return self._slid is not None and not (
-            self.has_columns and self.columns.master.objective <= self._slid[0] * (1 + 1e-6)
-        )
+        return self._slid is not None and self.objective > self._slid[0] * (1 + 1e-6)
 
     def network(self) -> Network | None:
         if self._slid and self.sliding_leads:

@@ -61,14 +61,19 @@ def _excess_at_centre(box: Box, face: int, positives: int, negatives: int) -> tu
 
 
 @step
-def _choose_axis(path: Path, box: Box, level: int, p: int) -> int:
-    """The axis that most of the bound's error comes from; OPEN if it cannot be halved again."""
-    axis, most = OPEN, -1.0
+def _choose_axis(path: Path, box: Box, level: int, p: int, room: float) -> int:
+    """The axis that most of the bound's error comes from; OPEN if it cannot be halved again.
+
+    If no axis's error comes near the `room` at the centre, the estimate has missed the cause: take the widest.
+    """
+    axis, widest, most = OPEN, 0, -1.0
     for j in range(p):
         error = box.vectors[CURVATURE, j] + 1.1 * (box.vectors[NORM_CURVE, j] - box.vectors[TANGENT, j] ** 2)
         error += 0.04 * abs(box.vectors[LINEAR, j])
         if path.half[level, j] > 0 and error > most:
             axis, most = j, error
+        widest = j if path.half[level, j] > path.half[level, widest] else widest
+    axis = widest if most < 0.003 * room else axis
     path.levels[level, AXIS] = axis
     return axis if axis >= 0 and path.half[level, axis] > _NARROWEST else OPEN
 
@@ -132,7 +137,7 @@ def _judge(state: State, depth: int, node: Floats, ledger: Ledger) -> int:
             log_violator(ledger, leaves.space.shortest, node[SIGN])
         if verdict != OPEN:
             return LEAVES if verdict == CLOSED else VIOLATED
-    return _choose_axis(path, box, level, p)
+    return _choose_axis(path, box, level, p, -excess)
 
 
 @step
