@@ -9,6 +9,8 @@ import argparse
 import subprocess
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,8 @@ from threadpoolctl import threadpool_limits
 import convexrelu as cr
 
 from . import tables
-from .measure import best_time, header, row, usual_lam, warm_up
+from .measure import best_time, header, row, smooth, usual_lam, warm_up
+from .scip_polar import largest_score
 
 ADELIE_CASES = (("topo", 1000), ("airquality", 1000), ("autompg", 300), ("diabetes", 100), ("diabetes", 500))
 
@@ -67,6 +70,21 @@ def against_adelie(python, folder):
         row(name, len(patterns), theirs, objective / result.objective - 1, ours, theirs / ours)
 
 
+def against_scip():
+    header("Residual", "SCIP, s", "Its bound / our P", "Ours, s", "Through the checker, s", "Ratio")
+    for n, d in ((50, 2), (50, 4), (50, 6)):
+        X, y = smooth(n, d)
+        result = cr.fit(X, y, 1e-2)
+        Z, model = np.c_[result.problem.distinct.X, np.ones(n)], cr.Model.from_fit(result)
+        rho, began = result.certificate.dual / result.certificate.polar_bound, time.perf_counter()
+        bound = max(largest_score(Z, sign * rho, 60)[1] for sign in (1, -1))
+        theirs = time.perf_counter() - began
+        quick, checked = (
+            best_time(partial(cr.verify, model, X, y, quick=each), 0.3)[0] for each in (True, False)
+        )
+        row(f"{n} × {d}", theirs, f"{bound:.5f}", quick, checked, theirs / checked)
+
+
 def make_adelie_environment(folder):
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
@@ -81,6 +99,7 @@ def main():
     warm_up()
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         against_clarabel()
+        against_scip()
         against_adelie(python or make_adelie_environment(Path(folder) / "adelie"), Path(folder))
 
 

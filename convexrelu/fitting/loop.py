@@ -71,7 +71,9 @@ def _alternate(
     idle, lowest = 0, math.inf
     while True:
         solved = incumbent.follow(solver.converge(target, budget, share, confirmations))
-        idle, lowest = (0, solver.objective) if solver.objective < lowest * (1 - 1e-12) else (idle + 1, lowest)
+        idle, lowest = (
+            (0, solver.objective) if solver.objective < lowest * (1 - 1e-12) else (idle + 1, lowest)
+        )
         if not listed:
             _keep_network(solver, target, incumbent)
         if not options.prove or problem.free_terms.unclear:
