@@ -64,7 +64,7 @@ class Settings:
 
     def misfit(self, network: Weights) -> str | None:
         """Why the network is not one of this problem's, if it is not."""
-        if self.intercept is None and np.any(network.intercept):
+        if self.intercept is None and np.count_nonzero(network.intercept):
             return "the network has an output bias; state intercept='free' or intercept='decayed'"
         if not self.skip and network.linear.any():
             return "the network has a linear term; state skip=True"

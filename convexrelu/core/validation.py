@@ -1,6 +1,7 @@
 """Turn what users pass into clean, read-only float64, or say exactly what is wrong with it."""
 
 import math
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -47,7 +48,7 @@ def as_floats(values: ArrayLike, name: str, *, keep: bool = True) -> Floats:
     if np.ma.isMaskedArray(values):
         array = np.where(np.ma.getmaskarray(values), np.nan, array)
     clean = np.array(array, np.float64, order="C", copy=True if keep and not _is_frozen(array) else None)
-    if not math.isfinite(_largest_magnitude(clean)):
+    if not _all_within(clean, sys.float_info.max):
         index = tuple(np.argwhere(~np.isfinite(clean))[0])
         found = "NaN" if np.isnan(clean[index]) else "infinity"
         raise ValueError(f"{name} must be finite, but {_place(index)} is {found}")
@@ -72,9 +73,11 @@ def _is_frozen(array: np.ndarray) -> bool:
     return owner.flags.owndata and not owner.flags.writeable and not array.flags.writeable
 
 
-def _largest_magnitude(values: Floats) -> float:
-    """NaN if any value is. It makes no temporary array."""
-    return max(values.max(initial=0.0), -values.min(initial=0.0))
+def _all_within(values: Floats, limit: float) -> bool:
+    """False if any value is NaN. It makes no temporary array, and one pass usually settles it."""
+    if math.sqrt(np.vdot(values, values)) <= limit / 2:
+        return True
+    return bool(max(values.max(), -values.min()) <= limit)
 
 
 def as_matrix(X: ArrayLike, name: str = "X", *, keep: bool = True) -> Floats:
@@ -115,7 +118,7 @@ def column_names(X: Any) -> tuple[str, ...] | None:
 
 
 def within_range(values: Floats, name: str) -> Floats:
-    if _largest_magnitude(values) > MAX_MAGNITUDE:
+    if not _all_within(values, MAX_MAGNITUDE):
         index = tuple(np.argwhere(np.abs(values) > MAX_MAGNITUDE)[0])
         raise ValueError(
             f"{name} has {values[index]:g} at {_place(index)}, past the limit {MAX_MAGNITUDE:g}; rescale it"
@@ -151,5 +154,5 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
 
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
-    if np.ndim(value) or not any(value == choice for choice in choices):
+    if getattr(value, "ndim", 0) or value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

@@ -68,14 +68,15 @@ class Options:
         return Budget(self.effort * EFFORT, self.time_limit, self.n_jobs)
 
 
+_OF_PROBLEM = {"sample_weight", *(field.name for field in fields(Settings))} - {"lam", "max_norm"}
+_KNOWN = _OF_PROBLEM | {field.name for field in fields(Options)}
+
+
 def split_keywords(keywords: dict[str, Any]) -> tuple[dict[str, Any], Options]:
     """Sort a caller's keywords into those of `Problem` and the `Options`; refuse any other."""
-    of_problem = {"sample_weight", *(field.name for field in fields(Settings))} - {"lam", "max_norm"}
-    of_options = {field.name for field in fields(Options)}
-    known = of_problem | of_options
-    for name in keywords.keys() - known:
-        raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(known))}")
+    for name in keywords.keys() - _KNOWN:
+        raise TypeError(f"unknown option {name!r}; the options are {', '.join(sorted(_KNOWN))}")
     return (
-        {name: value for name, value in keywords.items() if name in of_problem},
-        Options(**{name: value for name, value in keywords.items() if name in of_options}),
+        {name: value for name, value in keywords.items() if name in _OF_PROBLEM},
+        Options(**{name: value for name, value in keywords.items() if name not in _OF_PROBLEM}),
     )

@@ -129,17 +129,20 @@ class Space:
     def _merge(self, vectors: Floats, signs: Floats) -> Floats:
         """Add up vectors of one sign and pattern: the fitted values stay, and the path norm cannot rise."""
         m = len(vectors)
-        noise = 1e-13 * (np.abs(vectors) @ self.rows.extent)
-        alike, shares = np.equal.outer(signs, signs), len(self.Z) * m // _CELLS_AT_ONCE + 1
+        noise, shares = 1e-13 * (np.abs(vectors) @ self.rows.extent), len(self.Z) * m // _CELLS_AT_ONCE + 1
+        alike, unsure = signs[:, None] == signs, np.arange(m)
         for share in range(shares):  # a sample of the rows tells most neurons apart
-            unsure = np.flatnonzero(alike.sum(axis=1) > 1)
             values, margin = vectors[unsure] @ self.Z[share::shares].T, noise[unsure, None]
             clashes = (values > margin).astype(np.float32) @ (values < -margin).T.astype(np.float32)
-            alike[unsure[:, None], unsure] &= clashes + clashes.T == 0
-        group = np.arange(m)
-        for first, later in zip(*np.nonzero(np.triu(alike, 1)), strict=True):
-            if group[first] == first and group[later] == later and alike[later, group == first].all():
+            alike &= clashes + clashes.T == 0
+            if not (left := alike.sum(axis=1) > 1).any():
+                return vectors
+            alike, unsure = alike[left][:, left], unsure[left]
+        merged, group, same = vectors.copy(), list(range(len(unsure))), alike.tolist()
+        for first, later in zip(*(each.tolist() for each in alike.nonzero()), strict=True):
+            is_free = first < later and group[first] == first and group[later] == later
+            if is_free and all(same[later][k] for k in range(later) if group[k] == first):
                 group[later] = first
-        merged = np.zeros_like(vectors)
-        np.add.at(merged, group, vectors)
+                merged[unsure[first]] += vectors[unsure[later]]
+                merged[unsure[later]] = 0
         return merged

@@ -64,7 +64,7 @@ def _excess_at_centre(box: Box, face: int, positives: int, negatives: int) -> tu
 def _choose_axis(path: Path, box: Box, level: int, p: int, room: float) -> int:
     """The axis that most of the bound's error comes from; OPEN if it cannot be halved again.
 
-    If no axis's error comes near the `room` at the centre, the estimate has missed the cause: take the widest.
+    If no axis's error comes near the `room` at the centre, the estimate missed the cause: take the widest.
     """
     axis, widest, most = OPEN, 0, -1.0
     for j in range(p):
