@@ -28,6 +28,7 @@ def constant(value):
 def test_every_claim_on_random_ill_conditioned_problems_is_confirmed():
     counts = sum(map(audit, range(126)), Counter())
     assert [key for key in counts if key.startswith("false")] == []
+    assert counts["proven"] > 105
     assert counts["certified"] > 65
     assert min(counts["optimal"], counts["suboptimal"]) > 25
 
@@ -42,6 +43,11 @@ def test_every_claim_on_random_ill_conditioned_problems_is_confirmed():
 def test_numbers_at_the_ends_of_the_range_get_a_true_answer(X, y, lam, settings):
     result = cr.fit(X, y, lam, effort=0.005, **settings)
     assert false_claims(result, *exact_claims(result, X, y, lam, **settings)) == []
+
+
+@pytest.mark.parametrize("seed", [4027, 4316, 4745])
+def test_an_honest_fit_whose_dual_has_a_direction_of_mere_rounding_verifies(seed):
+    assert audit(seed)["proven"] == 1
 
 
 def test_the_audit_notices_each_kind_of_false_claim():
