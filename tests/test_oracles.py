@@ -5,7 +5,14 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from oracles import exact_polar_squared, reference_local_complexity, reference_optimum, reference_patterns
+from exact import ExactProblem
+from oracles import (
+    exact_polar_squared,
+    reference_local_complexity,
+    reference_optimum,
+    reference_patterns,
+    target_columns,
+)
 
 LINE = [-2, -1, 0, 1, 2]
 
@@ -67,3 +74,28 @@ def test_constrained_and_interpolating_references_lie_on_the_penalised_path():
     path_norm = (value - loss) / 0.01
     assert reference_optimum(X, y, max_norm=path_norm).value == pytest.approx(loss, rel=1e-6)
     assert reference_optimum(X, fitted, interpolate=True).value == pytest.approx(path_norm, rel=1e-6)
+
+
+@pytest.mark.parametrize("terms", [{}, {"bias": False}, {"max_inputs": 1}], ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_polar_value_of_two_outputs_is_the_largest_over_their_directions(seed, terms):
+    X, _ = small_problem(seed, n=4)
+    U, angles = np.random.default_rng(seed).normal(size=(4, 2)), np.arange(24) * np.pi / 24
+    best = max(exact_polar_squared(X, U @ (np.cos(t), np.sin(t)), **terms) for t in angles)
+    assert best * (1 - 1e-14) <= exact_polar_squared(X, U, **terms) <= best / np.cos(np.pi / 48) ** 2
+
+
+@pytest.mark.parametrize("terms", [{}, {"bias": False}, {"free_biases": True}], ids=str)
+def test_the_program_for_several_outputs_agrees_with_that_for_one(terms):
+    X, y = small_problem(0)
+    single = reference_optimum(X, y, 0.02, **terms).value
+    assert 2 * reference_optimum(X, np.outer(y, [0.6, 0.8]), 0.01, **terms).value == pytest.approx(single)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "hinge", "squared_hinge", "softmax"])
+def test_no_hint_lifts_the_exact_bound_above_the_reference_optimum(loss):
+    (X, _), y, rng = small_problem(0), np.arange(6) % 2, np.random.default_rng(0)
+    exact, Y = ExactProblem(X, y, 0.05, loss=loss, intercept="free"), target_columns(y, loss)
+    optimum = reference_optimum(X, y, 0.05, loss=loss, intercept="free").value
+    hints = [(Y - Y.mean(axis=0)) / 6 * rng.uniform(0, size, (6, 1)) for size in (0.1, 0.5, 1, 1, 3)]
+    assert 0.2 * optimum < max(map(exact.lower_bound, hints)) <= optimum
