@@ -1,6 +1,6 @@
 """Random ill-conditioned problems, and all that a fit or `certify` claims of them, in exact arithmetic.
 
-The tests run a few hundred. For a long run:  python tests/claims.py COUNT [FIRST_SEED]
+The tests run under a hundred. For a long run:  python tests/claims.py COUNT [FIRST_SEED]
 """
 
 import math

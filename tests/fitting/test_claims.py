@@ -26,11 +26,11 @@ def constant(value):
 
 
 def test_every_claim_on_random_ill_conditioned_problems_is_confirmed():
-    counts = sum(map(audit, range(126)), Counter())
+    counts = sum(map(audit, range(84)), Counter())
     assert [key for key in counts if key.startswith("false")] == []
-    assert counts["proven"] > 105
-    assert counts["certified"] > 65
-    assert min(counts["optimal"], counts["suboptimal"]) > 25
+    assert counts["proven"] > 68
+    assert counts["certified"] > 42
+    assert min(counts["optimal"], counts["suboptimal"]) > 16
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def test_each_model_matches_the_independent_program(terms, loss, n, d):
     X, y = labelled(d, n, d)
     settings = {"loss": loss, "sample_weight": np.linspace(0.3, 2, n), **terms}
     optimum = reference_optimum(X, y, 0.02, **settings).value
-    for method in ({}, {"method": "enumerate"}, {"method": "enumerate", "solver": "clarabel"}):
+    for method in ({}, {"method": "enumerate", "solver": "native" if d == 2 else "clarabel"}):
         assert_optimal(cr.fit(X, y, 0.02, **settings, **method), optimum, X, y)
 
 

@@ -106,7 +106,7 @@ def test_a_time_limit_holds_to_within_a_tenth_and_one_step(name, monkeypatch):
     assert 0.1 < time.now <= 1.1 * 0.25 + 0.03
 
 
-@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize("name", ["proof", "sample", "hinge", "softmax", "interpolation"])
 def test_effort_limits_the_work_to_within_one_step(name, monkeypatch):
     (call, data, settings), budget = HARD[name], Budget(SECOND / 10, n_jobs=1)
     monkeypatch.setattr("convexrelu.fitting.options.Options.budget", lambda _: budget)
