@@ -35,7 +35,7 @@ def subsets(d: int, settings: Settings) -> Iterator[list[int]]:
 
 def direct_bound(rows: Rows) -> float:
     """The best P that needs no tree."""
-    return rows.polar(line_bound(rows) if rows.X.shape[1] == 1 else rows.triangle_bound())
+    return rows.polar(min(rows.triangle_bound(), line_bound(rows) if rows.X.shape[1] == 1 else math.inf))
 
 
 def along(U: Floats, axes: Floats, plane: int, direction: Floats) -> Floats:

@@ -8,7 +8,7 @@ of that path. Any residual r with a proven polar bound P limits the supremum to 
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ from ..fitting.loop import solve
 from ..fitting.penalised import prepare
 from ..solver.master.base import Master
 from ..solver.targets import RootFinding
+
+_OPTIONS = {"sample_weight", "tol", "effort", "time_limit", "n_jobs", "bias", "max_inputs"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +75,12 @@ def _one_draw(
     X: Floats, noise: Floats, delta: float, max_norm: float, keywords: dict[str, Any]
 ) -> tuple[float, float]:
     problem, options, budget = prepare(X, noise, keywords)
-    result = solve(problem, options, budget, target=_Ratio(problem, options.tol, max_norm / delta))
+    rows = problem.distinct  # equal rows with different noise would have no interpolant
+    merged = Problem(rows.X, rows.target, sample_weight=rows.weight, **asdict(problem.settings))
+    result = solve(merged, options, budget, target=_Ratio(merged, options.tol, max_norm / delta))
     if result.status is Status.INTERRUPTED:
         raise KeyboardInterrupt
-    rows, network, certificate = problem.distinct, result.network, result.certificate
+    network, certificate = result.network, result.certificate
     fitted = network.predict(rows.X)
     size = math.sqrt(rows.weight @ fitted**2)
     scale = min(max_norm / network.path_norm, delta / size) if size else 0.0
@@ -108,15 +112,7 @@ def local_complexity(
         as_positive(delta, "delta"),
         as_positive(max_norm, "max_norm"),
     )
-    for name in keywords.keys() - {
-        "sample_weight",
-        "tol",
-        "effort",
-        "time_limit",
-        "n_jobs",
-        "bias",
-        "max_inputs",
-    }:
+    for name in keywords.keys() - _OPTIONS:
         raise TypeError(f"local_complexity has no option {name!r}")
     (n, d), rng = rows.shape, np.random.default_rng(as_count(seed, "seed", least=0))
     if isinstance(noise, str):
