@@ -112,7 +112,7 @@ class AnytimeSearch:
                     continue
                 return Ending(None, ladder.goal_work())
             sweep, work = planned
-            yield from self._sweep(ladder, sweep, work, budget)
+            yield from self._sweep(ladder, sweep, work, budget, ladders[0].spent if lagging else math.inf)
             if sweep.failed:
                 _gather_violators(sweep, budget)
                 return Ending(presolved.restore(sweep.violators), ladder.goal_work())
@@ -127,8 +127,13 @@ class AnytimeSearch:
                 yield Step(self.bound)
         return Ending()
 
-    def _sweep(self, ladder: Ladder, sweep: Sweep, work: float, budget: Budget) -> Iterator[Step]:
-        """Run the goal's sweep for about `work`, or a rung to its end, raising its threshold if need be."""
+    def _sweep(
+        self, ladder: Ladder, sweep: Sweep, work: float, budget: Budget, most: float
+    ) -> Iterator[Step]:
+        """Run the goal's sweep for about `work`, or a rung to its end, raising its threshold if need be.
+
+        The ladder spends little more than `most` in all.
+        """
         for_goal, first = sweep is ladder.goal_sweep, sweep.work
         stop = first + (work if for_goal else min(3 * work, 0.9 * budget.left()))
         if first or not for_goal:
@@ -137,7 +142,8 @@ class AnytimeSearch:
                 yield Step(self.bound, upcoming=min(work, budget.left()))
         # A sweep that is nearly done is worth running a little over for.
         while not sweep.over and not budget.out_of_time(OVERTIME) and sweep.threshold < ladder.proven:
-            if sweep.work > first and budget.left() < -OVERTIME * sweep.work:
+            done = sweep.work - first
+            if done and (budget.left() < -OVERTIME * sweep.work or ladder.spent + done > most):
                 break
             if sweep.work >= stop and sweep.work > first:
                 if for_goal and (budget.left() > 0 or not first):
@@ -145,7 +151,7 @@ class AnytimeSearch:
                 if not for_goal:
                     sweep.raise_threshold(math.sqrt(sweep.threshold * ladder.proven))
                 stop = sweep.work + max(min(work, budget.left() / 2), OVERTIME * sweep.work / 2)
-            sweep.wave(max(stop - sweep.work, 1), budget)
+            sweep.wave(max(min(stop - sweep.work, most), 1), budget)
             if not sweep.over:
                 yield Step(self.bound, min(sweep.work / max(sweep.expected, stop), 0.99) * for_goal)
         ladder.spent += sweep.work - first

@@ -56,7 +56,7 @@ class Ladder:
     def _next_threshold(self, work: float) -> float:
         root, rungs = self.search.root_threshold, self.rungs
         if not rungs:
-            return min(root or 16 * self.goal, self.proven / 1.5)
+            return min(root or 16 * self.goal, self.proven / 1.1)
         if len(rungs) == 1:
             return rungs[0].threshold / (1.01 if root else 1.5)
         longest_step = min((rungs[-2].threshold / rungs[-1].threshold) ** 2, 2.0)
