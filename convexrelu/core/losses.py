@@ -43,6 +43,10 @@ class Loss(checked.Loss):
         """Minus the gradient, and the curvature, raised where Newton's method needs that."""
         raise NotImplementedError
 
+    def rough_value(self, F: Floats, Y: Floats) -> Floats:
+        """`value`, sooner, with an error that is small beside 1 and not beside itself."""
+        return self.value(F, Y)
+
     def dual_gradient(self, T: Floats, mean: Floats) -> Floats | None:
         """The outputs at which the dual values T are tight; None if those are not unique."""
         return None
@@ -187,10 +191,17 @@ class Softmax(checked.Softmax, Loss):
         return (y[:, None] == np.arange(n_outputs or int(y.max()) + 1)).astype(float)
 
     def derivatives(self, F: Floats, mean: Floats) -> tuple[Floats, Floats]:
+        F = np.asfortranarray(F)  # sums along short rows are slow
         chances = np.exp(F - F.max(axis=1, keepdims=True))
-        descent = mean - chances / chances.sum(axis=1, keepdims=True)
-        chances = np.maximum(mean - descent, 1e-3 * np.abs(descent) + 1e-12)
+        chances /= chances.sum(axis=1, keepdims=True)
+        descent = np.subtract(mean, chances, order="F")
+        chances = np.maximum(chances, 1e-3 * np.abs(descent) + 1e-12)
         return descent, chances / chances.sum(axis=1, keepdims=True)
+
+    def rough_value(self, F: Floats, Y: Floats) -> Floats:
+        F = np.asfortranarray(F)
+        F = F - F.max(axis=1, keepdims=True)
+        return np.log(np.exp(F).sum(axis=1)) - np.einsum("ij,ij->i", F, Y)
 
     def share_out(self, T: Floats, mean: Floats, Y: Floats) -> Floats:
         return T + (Y - mean)

@@ -40,9 +40,11 @@ from .folds import (
 _LAM_SHARES = 10 ** (-np.arange(15) / 2)  # shares of λ_max: half decades down to 1e-7
 _LAM_MAX_TIME = 0.1  # the share of a time limit that finding λ_max may take
 _FOLD_TOL = 1e-2
-_FOLD_EFFORT = 0.05  # the share of `effort` that one fit in one fold may spend
+# One fit in one fold may spend a share of `effort` that grows with the table's cells, between two limits.
+_FOLD_EFFORT, _CELLS_PER_EFFORT = (0.015, 0.05), 600_000
 _CLEAR_RISE = 0.1  # errors can be flat for decades of λ and then fall, so a small rise ends nothing
 _CLEAR_GAIN = 0.01
+_CLEAR_LOSS = 0.03
 _INTERPOLATING = 0.1  # training error as a share of held-out error
 # With many rows the error levels off long before it rises, and a fit's cost grows as its width squared.
 _WIDE = 100  # neurons, beyond two for each feature, past which a level error ends the path
@@ -241,6 +243,8 @@ class _Search:
         """Rescale for as long as the held-out error falls; then drop the columns of small scale."""
         for _ in range(_RESCALINGS):
             rescaled = self.follow_path(curve.next_scales(), curve.best.lam)
+            if curve.scales is None and not rescaled.beats(curve, -_CLEAR_LOSS):
+                return curve  # shrinking columns hurts, and dropping them would hurt more
             if not rescaled.beats(curve, _CLEAR_GAIN):
                 break
             curve = rescaled
@@ -317,7 +321,7 @@ class _Search:
             options,
             prove=False,
             tol=max(options.tol, _FOLD_TOL),
-            effort=options.effort * _FOLD_EFFORT,
+            effort=options.effort * float(np.clip(self.problem.X.size / _CELLS_PER_EFFORT, *_FOLD_EFFORT)),
             # Half of what is left goes to one point's folds, so that a slow λ cannot use up the search.
             time_limit=self.deadline.share(0.5 / len(self.splits)),
             n_jobs=1,

@@ -9,6 +9,8 @@ from ..core.network import Network
 from ..core.problem import Problem
 from ..core.status import Status
 from ..kernels.budget import Budget
+from ..search.boxes.frame import MAX_ORDER
+from ..search.choice import can_iterate
 from ..solver.solver import Solver
 from ..solver.targets import Target, target_for
 from .advice import Shortfall, explain_gap
@@ -56,7 +58,7 @@ def _alternate(
     solver: Solver, target: Target, incumbent: Incumbent, start: Network | None, confirmations: int
 ) -> tuple[Status, Shortfall]:
     problem, options, budget = incumbent.problem, incumbent.options, incumbent.budget
-    share, listed = _solver_share(problem, options), None
+    share, listed = _solver_share(problem, options, budget), None
     if options.lists_patterns:
         from .listed import solve_listed
 
@@ -66,7 +68,7 @@ def _alternate(
         if not options.prove:
             _keep_direct_bound(solver, target, incumbent)
             return listed, Shortfall()
-    solver.begin(target, None if listed else start, budget, warm=bool(listed))
+    solver.begin(target, None if listed else start, budget, warm=bool(listed), proves=options.prove)
 
     idle, lowest = 0, math.inf
     while True:
@@ -96,12 +98,13 @@ def _alternate(
     return Status.BUDGET if options.time_limit is None else Status.TIME_LIMIT, shortfall
 
 
-def _solver_share(problem: Problem, options: Options) -> float:
+def _solver_share(problem: Problem, options: Options, budget: Budget) -> float:
     """How much of the budget the solver may use. On a wide table any bound takes long, and is worth it."""
-    if not options.prove:
+    (n, d), c = problem.distinct.X.shape, problem.n_outputs
+    d = min(d, problem.settings.max_inputs or d)
+    if not options.prove or (d >= MAX_ORDER and not can_iterate(n, d, 0.6 * budget.left() / c)):
         return 0.98
-    n, d = problem.distinct.X.shape
-    return 0.85 if min(d, problem.settings.max_inputs or d) <= 8 or n <= 1000 else 0.4
+    return 0.85 if d <= 8 or n <= 1000 else 0.4
 
 
 def _keep_network(solver: Solver, target: Target, incumbent: Incumbent) -> None:

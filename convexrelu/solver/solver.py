@@ -32,6 +32,7 @@ class Solver:
         self.space, self.seed = Space(problem), seed
         self._start: Network | None = None  # a network that column generation has yet to take in
         self._slid: tuple[float, Network, Floats] | None = None  # the best from sliding, and its dual vector
+        self._is_rough = False  # whether sliding alone is accurate enough, as in cross-validation
         self._slider: Slider | None = None
         self._first_lam, self._first_stage = problem.lam or 1.0, True
 
@@ -50,9 +51,10 @@ class Solver:
 
     def _slides(self, target: Target) -> bool:
         space = self.space
-        is_plain = space.problem.loss.smooth and not space.max_inputs and not isinstance(target, RootFinding)
-        n, d = space.X.shape
-        return is_plain and d * space.c >= _WIDE and n * d * space.c >= 10_000
+        if not space.problem.loss.smooth or space.max_inputs or isinstance(target, RootFinding):
+            return False
+        n, order = len(space.X), space.X.shape[1] * space.c
+        return order >= _WIDE and n * order >= 10_000
 
     @property
     def sliding_leads(self) -> bool:
@@ -84,13 +86,16 @@ class Solver:
     def lambda_max(self, budget: Budget) -> float:
         return self.columns.lambda_max(budget)
 
-    def begin(self, target: Target, start: Network | None, budget: Budget, warm: bool = False) -> None:
+    def begin(
+        self, target: Target, start: Network | None, budget: Budget, warm: bool = False, proves: bool = True
+    ) -> None:
         """Get ready for a target: from `start`, from where the last one ended, or afresh.
 
         If `warm`, the master has been solved for this very target.
         """
         self._first_lam, self._slid = target.problem.lam or 1.0, None
         self._start, self._first_stage = start, True
+        self._is_rough = not proves and target.tol >= 3 * _SETTLED
         if warm or self._slides(target) or budget.out_of_time():
             return
         columns = self.columns
@@ -152,7 +157,7 @@ class Solver:
         if self._slides(target) and (self._first_stage or self.sliding_leads):
             before = budget.spent
             yield from self._slide(target, budget, share, math.inf)
-            if target.tol >= 3 * _SETTLED and budget.used() < share:
+            if self._is_rough and budget.used() < share:
                 return Status.CONVERGED
             n, p, c = len(self.space.X), self.space.p, self.space.c
             while budget.used() < share:

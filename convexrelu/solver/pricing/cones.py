@@ -18,7 +18,7 @@ from ...kernels.zonotope import Zonotope, shorten
 from ..space import Space
 from .climbing import Priced
 
-_CONES_AT_ONCE = 4096
+_SLICE_WORK = 50_000_000  # the clock and Ctrl-C are looked at between slices
 
 
 @kernel
@@ -68,12 +68,13 @@ class ConePricer:
     ) -> tuple[Floats, Floats, NDArray[np.int64]]:
         n, p = self.rows.Z.shape
         out = np.zeros((len(cones), p + 2))
-        for first in range(0, len(cones), _CONES_AT_ONCE):
-            part = slice(first, first + _CONES_AT_ONCE)
+        each = 60 + 12 * p + n * (p + 4) // 24
+        for first in range(0, len(cones), size := 1 + _SLICE_WORK // (each * 6 * p)):
+            part = slice(first, first + size)
             passes = _project(
                 self.rows, self.scratch, dual[0], self.patterns, cones[part], 0.8 * lam, out[part]
             )
-            budget.spent += passes * (60 + 12 * p + n * (p + 4) // 24)
+            budget.spent += passes * each
             if budget.out_of_time():
                 break
         best = np.argsort(-out[:, -1], kind="stable")[: min(most, np.count_nonzero(out[:, -1]))]

@@ -130,7 +130,7 @@ class Slider:
         squares = float(np.square(W).sum(axis=0) @ self.decay.astype(float) + np.square(A).sum(dtype=float))
         squares += self.free_decay * float(np.square(free).sum())
         F = fitted.astype(float)
-        losses = self.loss.value(F[space.copy_of], self.Y)
+        losses = self.loss.rough_value(F[space.copy_of], self.Y)
         return float(space.problem.instance.weights @ losses) + lam / 2 * squares, F
 
     def _differentiate(self, fitted: Floats) -> None:
@@ -142,7 +142,10 @@ class Slider:
         (W, A, free), gradient = self._unpack(x, widths.shape[1]), np.zeros_like(x)
         value, fitted = self._value(x, lam, widths, inputs)
         self._differentiate(fitted)
-        pulls, (of_W, of_A, of_free) = (-self.pulls).astype(np.float32), self._unpack(gradient, len(W))
+        pulls, (of_W, of_A, of_free) = (
+            (-self.pulls).astype(np.float32, order="C"),
+            self._unpack(gradient, len(W)),
+        )
         backward(inputs, widths, A, pulls, of_A)
         np.add(self.rows.weighted_sums(inputs), lam * self.decay * W, out=of_W)
         of_A += lam * A
