@@ -1,4 +1,6 @@
-"""Which search suits which rows. The rule reads only their shape, so it is the same on every run."""
+"""Which search suits which rows. The rule reads only their shape and ranges, so it is the same on every run."""
+
+import numpy as np
 
 from ..kernels.budget import SECOND
 from .boxes.frame import MAX_ORDER
@@ -20,11 +22,14 @@ def suitable(presolved: Presolved, work: float) -> list[str]:
     """The searches that can run, the likeliest to be fast first.
 
     Boxes cost little more with many rows, but some six times more with each feature. Cancellation is the
-    other way round, and with free biases it is slow to close a peak.
+    other way round, and it is slow with free biases, or columns of very different size.
     """
     (n, d), free_biases = presolved.rows.X.shape, presolved.rows.radius is not None
     p = d + (presolved.rows.constant > 0)
     names = ["boxes"] * (p <= MAX_ORDER) + ["cancellation"] * (p > 5 and can_iterate(n, d, work))
+    ranges = np.ptp(presolved.rows.X, axis=0) if 5 < p <= 12 else np.ones(1)
+    if ranges.max() > 100 * ranges.min():
+        return names
     few_rows = p > 9 or n <= (20 if free_biases else 70) * 3 ** (p - 6)
     return names[::-1][: 1 if p > 9 else 2] if few_rows else names
 
