@@ -67,6 +67,7 @@ def _terms(model: Model, rows: Floats | None, weights: Floats | None, digits: in
 
     for j, output in enumerate(network.output.reshape(-1, c)):
         w = np.where(network.hidden[j], scaled.hidden[j], 0.0)
+        w[np.abs(w) < 1e-13 * np.abs(w).max()] = 0  # only rounding
         # The first gets the weight ±1, so that the coefficient is per unit of it: numbers go before levels.
         used = sorted(np.flatnonzero(w).tolist(), key=lambda k: (is_level[k], -abs(w[k])))
         if not used:
