@@ -25,7 +25,9 @@ from .spectrum import Spectrum
 _FIRST_WIDTH = 64
 _FIRST_ROUNDING, _WARM_ROUNDING, _ROUNDING_FALLS, _LEAST_ROUNDING = 0.3, 0.1, 0.6, 0.003
 _FIRST_STEPS, _STEPS_GROW, _MOST_STEPS = 60, 1.05, 360
-_SEED_SIZE = 0.01  # of the mean neuron's path norm; larger seeds take a stage to undo
+_SEED_SIZE = 0.03  # of the mean neuron's path norm; larger seeds take a stage to undo
+_FULL = 0.7  # with this share of the neurons in use, the next stage has half as many more
+_ALIKE = 0.2  # of the rounding
 _CELLS_AT_ONCE = 1 << 16
 
 
@@ -89,7 +91,7 @@ class Slider:
     def _merge(self) -> None:
         inputs, sizes = self.spectrum.inputs(self.W), np.linalg.norm(self.A, axis=1, keepdims=True)
         inputs, outputs = inputs / np.linalg.norm(inputs, axis=1, keepdims=True), self.A / sizes
-        alike = (inputs @ inputs.T) * (outputs @ outputs.T) > 1 - (0.3 * self.rounding) ** 2 / 2 - 1e-6
+        alike = (inputs @ inputs.T) * (outputs @ outputs.T) > 1 - (_ALIKE * self.rounding) ** 2 / 2 - 1e-6
         np.fill_diagonal(alike, True)
         shares = (np.arange(len(alike))[:, None] == alike.argmax(axis=0)) * sizes.T
         self.W, self.A = shares @ self.W, shares @ self.A
@@ -191,10 +193,10 @@ class Slider:
             budget.spent += self._evaluation_work(m)
             yield
         self._balance()
+        sizes = np.square(self.A).sum(axis=1)
+        self.crowded = bool(np.count_nonzero(20 * len(sizes) * sizes > sizes.sum()) > _FULL * m)
         if len(self.W):
             self._merge()
-        sizes = np.square(self.A).sum(axis=1)
-        self.crowded = bool(np.count_nonzero(20 * len(sizes) * sizes > sizes.sum()) > 0.8 * m)
         self.rounding = max(_ROUNDING_FALLS * self.rounding, _LEAST_ROUNDING)
         self.steps = min(_STEPS_GROW * self.steps, _MOST_STEPS)
 
