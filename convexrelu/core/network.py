@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..exchange.weights import Origin, Weights
 from .validation import Floats, as_count, as_floats, as_matrix, as_vector
 
-_ACTIVATIONS_AT_ONCE = 1 << 18
+_ACTIVATIONS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -102,7 +102,7 @@ class Network:
         if rows.shape[1] != self.n_features:
             raise ValueError(f"X has {rows.shape[1]} features, but the network takes {self.n_features}")
         values = rows @ self.linear + self.intercept
-        step = max(1, _ACTIVATIONS_AT_ONCE // max(self.width, 1))
+        step = max(64, _ACTIVATIONS_AT_ONCE // max(self.width, 1))
         for start in range(0, len(rows), step):
             inner = rows[start : start + step] @ self.hidden.T
             inner += self.bias

@@ -41,7 +41,7 @@ _LAM_SHARES = 10 ** (-np.arange(15) / 2)  # shares of λ_max: half decades down 
 _LAM_MAX_TIME = 0.1  # the share of a time limit that finding λ_max may take
 _FOLD_TOL = 1e-2
 # One fit in one fold may spend a share of `effort` that grows with the table's cells, between two limits.
-_FOLD_EFFORT, _CELLS_PER_EFFORT = (0.015, 0.05), 600_000
+_FOLD_EFFORT, _CELLS_PER_EFFORT = (0.01, 0.05), 700_000
 _CLEAR_RISE = 0.1  # errors can be flat for decades of λ and then fall, so a small rise ends nothing
 _CLEAR_GAIN = 0.01
 _CLEAR_LOSS = 0.03

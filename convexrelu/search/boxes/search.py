@@ -113,7 +113,9 @@ def _judge(state: State, depth: int, node: Floats, ledger: Ledger) -> int:
         store(path.slope, here[START] + positives + q, load(box.slope, whole_tiles(positives) + q))
 
     excess, terms = _excess_at_centre(box, face, positives, negatives)
-    if excess > 2 * allowance + 2 * EPS32 * (8 * size + terms) + 2 * (1 - frame.shrink):
+    # A box that is too small to halve is on the rim of some violators, so pricing should climb from it too.
+    axis = _choose_axis(path, box, level, p, -excess)
+    if axis == OPEN or excess > 2 * allowance + 2 * EPS32 * (8 * size + terms) + 2 * (1 - frame.shrink):
         direction = leaves.space.shortest
         clear(direction)
         facing = 0.0
@@ -137,7 +139,7 @@ def _judge(state: State, depth: int, node: Floats, ledger: Ledger) -> int:
             log_violator(ledger, leaves.space.shortest, node[SIGN])
         if verdict != OPEN:
             return LEAVES if verdict == CLOSED else VIOLATED
-    return _choose_axis(path, box, level, p, -excess)
+    return axis
 
 
 @step
