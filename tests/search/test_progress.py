@@ -5,6 +5,7 @@ import pytest
 from samples import noisy
 
 import convexrelu as cr
+from benchmarks.measure import smooth
 from convexrelu.search.boxes.search import BoxSearch
 
 
@@ -44,3 +45,7 @@ def test_an_interpolant_of_a_small_teacher_is_certified_and_no_costlier_than_the
     result = cr.interpolate(X, teacher.predict(X))
     assert result.certified
     assert result.objective <= teacher.path_norm * (1 + 1e-6)
+
+
+def test_moments_that_rounding_has_spoiled_do_not_keep_boxes_open():
+    assert cr.fit(*smooth(100_000, 2, seed=2), 1e-3).certified

@@ -171,7 +171,9 @@ def descend(frame: Frame, path: Path, box: Box, level: int, side: float) -> None
 
     fade = 0.75 * (1.0 - 0.5 * load(box.identity, axis))  # the parent's moments are only a hint
     for j in range(len(frame.scales)):
-        unit, row = load(box.identity, j), load(path.moments, (level - 1, j)) * (0.5 if j == axis else 1.0)
+        unit, row = load(box.identity, j), load(path.moments, (level - 1, j))
+        # Rounding can leave them indefinite, and no box below would then recover.
+        row = where(abs(row) < 1.01, row, 0.0) * (0.5 if j == axis else 1.0)
         store(path.moments, (level, j), multiply_add(row * fade, 1.0 - unit, unit))
 
 
