@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from .ladder import Ladder
 from .presolve import Presolved, presolve
 from .sweep import OVERTIME, Sweep
 
-_RIVAL_SHARE = 0.03  # of the budget: when the goal is out of reach after this, the other search gets as much
+_RIVAL_SHARE = 0.03  # of the budget: if the goal still looks dear after this, the other search gets as much
 _MOST_VIOLATORS = 2000
 
 
@@ -86,12 +87,8 @@ class AnytimeSearch:
         names, ladders = suitable(presolved, whole), list[Ladder]()
         while names or ladders:
             lagging = [each for each in ladders if each.spent < ladders[0].spent]
-            stuck = (
-                ladders
-                and len(ladders[0].rungs) > 1
-                and ladders[0].spent > _RIVAL_SHARE * whole
-                and ladders[0].goal_work() > budget.left()
-            )
+            had_its_turn = ladders and len(ladders[0].rungs) > 1 and ladders[0].spent > _RIVAL_SHARE * whole
+            stuck = had_its_turn and ladders[0].cautious_goal_work() > budget.left() / 4
             if not ladders or (names and stuck):
                 search, before = make_search(names.pop(0), presolved, threshold), budget.spent
                 for _ in search.prepare(threshold, budget, (0.9 if persist else 0.2) * budget.left()):
@@ -99,10 +96,8 @@ class AnytimeSearch:
                 ladders.append(Ladder(search, threshold, presolved.threshold(self.bound.polar)))
                 ladders[-1].spent = search.preparation = budget.spent - before
                 continue
-            if len(ladders) > 1 and not lagging:  # each has had as much work: keep the one that got further
-                ladders = [
-                    min(ladders, key=lambda each: each.rungs[-1].threshold if each.rungs else math.inf)
-                ]
+            if len(ladders) > 1 and not lagging:  # each has had as much work
+                ladders = [min(ladders, key=partial(Ladder.prospect, left=budget.left()))]
             ladder = lagging[0] if lagging else ladders[0]
             if not persist and not lagging and not _pays(ladder, budget.left()):
                 return Ending(None, ladder.goal_work(), False)
@@ -112,6 +107,8 @@ class AnytimeSearch:
                     continue
                 return Ending(None, ladder.goal_work())
             sweep, work = planned
+            if names and sweep is ladder.goal_sweep and ladder.cautious_goal_work() > budget.left() / 4:
+                work = min(work, _RIVAL_SHARE * whole)
             yield from self._sweep(ladder, sweep, work, budget, ladders[0].spent if lagging else math.inf)
             if sweep.failed:
                 _gather_violators(sweep, budget)
@@ -155,7 +152,7 @@ class AnytimeSearch:
             if not sweep.over:
                 yield Step(self.bound, min(sweep.work / max(sweep.expected, stop), 0.99) * for_goal)
         ladder.spent += sweep.work - first
-        if not (sweep.over or for_goal):
+        if not (sweep.over or for_goal or ladder.spent > most):
             ladder.give_up()
 
 

@@ -143,6 +143,7 @@ class Search(ABC):
     """Shows that Σ ±ρ_i relu(z_i·w) ≤ threshold · ‖w‖. Work is counted in about nanoseconds."""
 
     name: str
+    steepening = 2  # about how much more the goal takes than easier thresholds predict
     order: int  # the length of w
     levels: int  # how many a kernel holds at once
     task_work: int  # the least that is worth running at a time

@@ -85,7 +85,7 @@ def _first_root(data: Data, sign: int) -> Singles:
 
 
 class CancellationSearch(Search):
-    name = "cancellation"
+    name, steepening = "cancellation", 6
 
     def __init__(self, rows: presolve.Rows) -> None:
         self.data = _layout(rows)
