@@ -86,7 +86,8 @@ class AnytimeSearch:
             return Ending()
         names, ladders = suitable(presolved, whole), list[Ladder]()
         while names or ladders:
-            lagging = [each for each in ladders if each.spent < ladders[0].spent]
+            turn = min(ladders[0].spent, 2 * _RIVAL_SHARE * whole) if ladders else 0
+            lagging = [each for each in ladders if each.spent < turn]
             had_its_turn = ladders and len(ladders[0].rungs) > 1 and ladders[0].spent > _RIVAL_SHARE * whole
             stuck = had_its_turn and ladders[0].cautious_goal_work() > budget.left() / 4
             if not ladders or (names and stuck):
@@ -96,7 +97,7 @@ class AnytimeSearch:
                 ladders.append(Ladder(search, threshold, presolved.threshold(self.bound.polar)))
                 ladders[-1].spent = search.preparation = budget.spent - before
                 continue
-            if len(ladders) > 1 and not lagging:  # each has had as much work
+            if len(ladders) > 1 and not lagging:  # each has had its turn
                 ladders = [min(ladders, key=partial(Ladder.prospect, left=budget.left()))]
             ladder = lagging[0] if lagging else ladders[0]
             if not persist and not lagging and not _pays(ladder, budget.left()):
@@ -109,7 +110,7 @@ class AnytimeSearch:
             sweep, work = planned
             if names and sweep is ladder.goal_sweep and ladder.cautious_goal_work() > budget.left() / 4:
                 work = min(work, _RIVAL_SHARE * whole)
-            yield from self._sweep(ladder, sweep, work, budget, ladders[0].spent if lagging else math.inf)
+            yield from self._sweep(ladder, sweep, work, budget, turn if lagging else math.inf)
             if sweep.failed:
                 _gather_violators(sweep, budget)
                 return Ending(presolved.restore(sweep.violators), ladder.goal_work())

@@ -1,4 +1,4 @@
-"""Which search suits which rows. The rule reads only their shape and ranges, so it is the same on every run."""
+"""Which search suits which rows. The rule reads their shape and ranges, so it is the same on every run."""
 
 import numpy as np
 
