@@ -45,8 +45,9 @@ def _source_digest(skipped: frozenset[str]) -> bytes:
 
 
 @cache
-def _announce() -> None:
-    logging.getLogger("convexrelu").info("compiling the kernels that this fit needs; later runs reuse them")
+def _announce(job: str) -> None:
+    """As a warning, which Python shows without any set-up: the wait would look like a hang."""
+    logging.getLogger("convexrelu").warning("compiling %s; later runs reuse the result", job)
 
 
 class _CacheFiles:
@@ -81,6 +82,8 @@ class _CacheFiles:
 class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
+        package = function.__module__.removeprefix("convexrelu.").split(".")
+        self._job = f"the {package[1]} search" if package[0] == "search" else "the solver"
         is_above = not _ABOVE_KERNELS.isdisjoint(function.__module__.split("."))
         stamp = repr((numba.__version__, self._impl.locator.get_source_stamp())).encode()
         stamp += _source_digest(frozenset() if is_above else _ABOVE_KERNELS)
@@ -93,7 +96,7 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         found = super().load_overload(sig, target_context)
         if found is None:
-            _announce()
+            _announce(self._job)
         return found
 
 

@@ -64,9 +64,7 @@ def test_the_accurate_dot_product_survives_cancellation():
 
 
 def test_compiling_is_announced_once_and_only_on_the_first_run(tmp_path):
-    code = (
-        "import logging, convexrelu; logging.basicConfig(level='INFO'); convexrelu.fit([0, 1], [0, 1], 0.1)"
-    )
+    code = "import convexrelu; convexrelu.fit([0, 1], [0, 1], 0.1)"
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     runs = [
         subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, check=True)
