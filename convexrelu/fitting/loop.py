@@ -9,8 +9,7 @@ from ..core.network import Network
 from ..core.problem import Problem
 from ..core.status import Status
 from ..kernels.budget import Budget
-from ..search.boxes.frame import MAX_ORDER
-from ..search.choice import can_iterate
+from ..search.choice import can_search
 from ..solver.solver import Solver
 from ..solver.targets import Target, target_for
 from .advice import Shortfall, explain_gap
@@ -73,9 +72,9 @@ def _alternate(
     idle, lowest = 0, math.inf
     while True:
         solved = incumbent.follow(solver.converge(target, budget, share, confirmations))
-        idle, lowest = (
-            (0, solver.objective) if solver.objective < lowest * (1 - 1e-12) else (idle + 1, lowest)
-        )
+        idle += 1
+        if solver.objective < lowest * (1 - 1e-12):
+            idle, lowest = 0, solver.objective
         if not listed:
             _keep_network(solver, target, incumbent)
         if not options.prove or problem.free_terms.unclear:
@@ -102,7 +101,7 @@ def _solver_share(problem: Problem, options: Options, budget: Budget) -> float:
     """How much of the budget the solver may use. On a wide table any bound takes long, and is worth it."""
     (n, d), c = problem.distinct.X.shape, problem.n_outputs
     d = min(d, problem.settings.max_inputs or d)
-    if not options.prove or (d >= MAX_ORDER and not can_iterate(n, d, 0.6 * budget.left() / c)):
+    if not options.prove or not can_search(n, d, 0.6 * budget.left() / c):
         return 0.98
     return 0.85 if d <= 8 or n <= 1000 else 0.4
 

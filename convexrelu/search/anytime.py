@@ -12,8 +12,7 @@ from ..checker.presolve import Rows
 from ..core.validation import Floats
 from ..kernels.budget import SECOND, Budget
 from ..kernels.line import line_peaks
-from .boxes.frame import MAX_ORDER
-from .choice import can_iterate, make_search, suitable
+from .choice import can_search, make_search, suitable
 from .ladder import Ladder
 from .presolve import Presolved, presolve
 from .sweep import OVERTIME, Sweep
@@ -66,7 +65,7 @@ class AnytimeSearch:
             return Ending()
         if d == 1:  # that bound is exact
             return Ending(_line_violators(self.rows, goal))
-        if budget.out_of_time() or (d >= MAX_ORDER and not can_iterate(n, d, budget.left())):
+        if budget.out_of_time() or not can_search(n, d, budget.left()):
             return Ending()
         presolved = presolve(self.rows, coarseness)
         if 0 < presolved.full_coarseness < 0.1 * goal:
@@ -89,7 +88,7 @@ class AnytimeSearch:
             turn = min(ladders[0].spent, 2 * _RIVAL_SHARE * whole) if ladders else 0
             lagging = [each for each in ladders if each.spent < turn]
             had_its_turn = ladders and len(ladders[0].rungs) > 1 and ladders[0].spent > _RIVAL_SHARE * whole
-            stuck = had_its_turn and ladders[0].cautious_goal_work() > budget.left() / 4
+            stuck = had_its_turn and ladders[0].goal_looks_dear(budget.left())
             if not ladders or (names and stuck):
                 search, before = make_search(names.pop(0), presolved, threshold), budget.spent
                 for _ in search.prepare(threshold, budget, (0.9 if persist else 0.2) * budget.left()):
@@ -108,7 +107,7 @@ class AnytimeSearch:
                     continue
                 return Ending(None, ladder.goal_work())
             sweep, work = planned
-            if names and sweep is ladder.goal_sweep and ladder.cautious_goal_work() > budget.left() / 4:
+            if names and sweep is ladder.goal_sweep and ladder.goal_looks_dear(budget.left()):
                 work = min(work, _RIVAL_SHARE * whole)
             yield from self._sweep(ladder, sweep, work, budget, turn if lagging else math.inf)
             if sweep.failed:
@@ -143,7 +142,7 @@ class AnytimeSearch:
             done = sweep.work - first
             if done and (budget.left() < -OVERTIME * sweep.work or ladder.spent + done > most):
                 break
-            if sweep.work >= stop and sweep.work > first:
+            if done and sweep.work >= stop:
                 if for_goal and (budget.left() > 0 or not first):
                     break
                 if not for_goal:

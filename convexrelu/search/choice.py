@@ -18,6 +18,11 @@ def can_iterate(n: int, d: int, work: float) -> bool:
     return each <= _LONGEST_ITERATION and 2 * (LEAST_ITERATIONS + 20) * each <= max(work, SECOND / 100)
 
 
+def can_search(n: int, d: int, work: float) -> bool:
+    """Whether either search can."""
+    return d < MAX_ORDER or can_iterate(n, d, work)
+
+
 def suitable(presolved: Presolved, work: float) -> list[str]:
     """The searches that can run, the likeliest to be fast first.
 

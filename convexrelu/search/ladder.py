@@ -44,13 +44,17 @@ class Ladder:
         power = min(self._exponent() * math.log(self.rungs[-1].threshold / self.goal), 200)
         return max(self.rungs[-1].work * math.exp(power) - self.goal_sweep.work, self.goal_sweep.work / 2)
 
-    def cautious_goal_work(self) -> float:
+    def _cautious_goal_work(self) -> float:
         """Trees grow faster near the goal than the rungs suggest."""
         return self.search.steepening * self.goal_work()
 
+    def goal_looks_dear(self, left: float) -> bool:
+        """Whether another search deserves a turn."""
+        return self._cautious_goal_work() > left / 4
+
     def prospect(self, left: float) -> tuple[float, float]:
         """Less is better: the work to the goal if that is within reach, and otherwise how far it has got."""
-        return min(self.cautious_goal_work(), left), self.rungs[-1].threshold if self.rungs else math.inf
+        return min(self._cautious_goal_work(), left), self.rungs[-1].threshold if self.rungs else math.inf
 
     def within(self, work: float) -> float:
         """About the least threshold that `work` can prove."""

@@ -52,10 +52,8 @@ def _outline(edges: list[_Edge]) -> list[_Edge]:
         if len(edges) <= 2 or not needless.any():
             return edges
         first = int(needless.argmax())
-        needless[1 - first % 2 :: 2], needless[-1] = (
-            False,
-            first == len(edges) - 1,
-        )  # no two neighbours at once
+        needless[1 - first % 2 :: 2] = False  # no two neighbours at once...
+        needless[-1] = first == len(edges) - 1  # ...and the last is next to the first
         edges = [edge for edge, drop in zip(edges, needless, strict=True) if not drop]
 
 
