@@ -4,6 +4,11 @@ Against an optimal dual vector u, a network's excess over the optimum is a sum o
 neuron's size times its score's shortfall from λ, and each row's Fenchel gap. So an optimum mixes only neurons
 that score λ (see `ties`), and has the fit's values wherever the loss is strictly convex. That is a linear
 program. It bounds the excess and not the objective, whose row would nearly be a sum of the others.
+
+The listed neurons are slightly off, and a segment of optima can rest on an exact dependence among them. So
+the program lets the fitted values miss by all that those errors could add up to. That play would itself widen
+the range, so each end is followed back along its tangent in the play. An end is convex in the play: the
+tangent keeps a segment that a little play opens at once, and drops what grows in proportion.
 """
 
 import math
@@ -15,6 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 
+from ..checker.bound import largest_activation
 from ..core.duals import row_dual
 from ..core.problem import Problem
 from ..core.validation import Floats, as_matrix, column_names
@@ -122,8 +128,8 @@ def _extremes(problem: Problem, ties: Ties, new: Floats) -> Floats:
 
     F = np.column_stack((np.ones(len(X)), X - problem.free_terms.centre))
     F = F[:, : (settings.intercept == "free") + settings.skip * X.shape[1]]
-    # Neurons that were solved for have errors, which must not hide a dependence among them.
-    play, unit, scales = ties.error * (unit > 0), unit or 1.0, np.abs(F[:n]).max(axis=0)
+    kept_play, unit, scales = ties.angle * (unit > 0), unit or 1.0, np.abs(F[:n]).max(axis=0)
+    play = kept_play * (1 + own.sum() * largest_activation(rows, problem.free_terms) / unit)
     columns = np.hstack((A * (size / unit), F / np.where(scales > 0, scales, 1)))
     if not columns.size:
         return np.tile(fitted[n:], (2, 1))
@@ -142,15 +148,16 @@ def _extremes(problem: Problem, ties: Ties, new: Floats) -> Floats:
     highs.addVars(len(lower), lower, np.full(len(lower), np.inf))
     limits = np.append(aim - play, -np.inf), np.append(aim + play, 1e-4)
     highs.addRows(matrix.shape[0], *limits, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
-    ends = [[sign * _least(highs, sign * row) for row in columns[n:]] for sign in (1, -1)]
+    ends = [[sign * _least(highs, sign * row, play - kept_play) for row in columns[n:]] for sign in (1, -1)]
     return np.array(ends) * unit + (fitted - part)[n:]
 
 
-def _least(highs: highspy.Highs, costs: Floats) -> float:
+def _least(highs: highspy.Highs, costs: Floats, spare_play: float) -> float:
+    """The least cost, on its tangent at `spare_play` less play. The last row, the budget, has none."""
     highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs)
     highs.run()
     if (status := highs.getModelStatus()) == highspy.HighsModelStatus.kUnbounded:
         return -math.inf
     if status != highspy.HighsModelStatus.kOptimal:
         raise ArithmeticError(f"the linear program over the optimal neurons ended as {status.name[1:]}")
-    return highs.getObjectiveValue()
+    return highs.getObjectiveValue() + spare_play * np.abs(highs.getSolution().row_dual[:-1]).sum()

@@ -37,7 +37,7 @@ class Ties(NamedTuple):
     neurons: Floats
     complete: bool
     tolerance: float  # the share of λ by which a score may fall short
-    error: float  # about how far the neurons are from the exact ones
+    angle: float  # how far an exact optimum's neurons may be turned from those that stand for them
 
     def with_knots(self, problem: Problem, new: Floats) -> Floats:
         """Enough neurons to express every optimum on the samples and these rows."""
@@ -58,7 +58,12 @@ def tied_neurons(result: Fit) -> Ties:
     tolerance = 1e-4 if n <= 1000 else 1e-6  # among dense rows, a peak has many neighbours
     # The hinge's master is a linear program, which is solved to 1e-10.
     target = target_for(problem, 1e-12 if problem.loss.smooth else 5e-10)
-    error = 1e-9 if k == 1 and settings.free_biases else math.sqrt(target.tol)
+
+    def angle(top: float) -> float:
+        """A turn of θ from a peak costs θ²/2 of its score, and an optimum's neurons still score λ."""
+        if k == 1 and settings.free_biases:  # then each direction is an axis
+            return 1e-9
+        return math.sqrt(2 * max(top / lam - 1, 1e-12))
 
     solver.begin(target, result.network, budget)
     for _ in range(10):
@@ -74,7 +79,7 @@ def tied_neurons(result: Fit) -> Ties:
         else:
             neurons, top = _peaks(problem, u, (1 - tolerance) * lam)
         if _is_optimal(problem, network, u, top):
-            return Ties(network, u, lam, neurons, True, tolerance, error)
+            return Ties(network, u, lam, neurons, True, tolerance, angle(top))
         signs = np.sign(u @ np.maximum(X @ neurons[:, :-1].T + neurons[:, -1], 0))
         neurons[:, -1] += settings.free_biases * neurons[:, :-1] @ problem.free_terms.centre
         solver.columns.take(np.column_stack((neurons, signs)), budget)  # local search had missed one
@@ -82,7 +87,7 @@ def tied_neurons(result: Fit) -> Ties:
         network, u, lam = result.network, result.certificate.dual, result.certificate.polar_bound
     neurons = np.vstack((np.column_stack((network.hidden, network.bias)), solver.known_neurons()))
     # With a linear term, a mirror image scores the same.
-    return Ties(network, u, lam, np.vstack((neurons, -neurons)), False, tolerance, error)
+    return Ties(network, u, lam, np.vstack((neurons, -neurons)), False, tolerance, angle(lam))
 
 
 def _is_optimal(problem: Problem, network: Network, u: Floats, polar: float) -> bool:

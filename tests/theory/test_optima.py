@@ -114,6 +114,25 @@ def test_the_range_is_that_of_a_cone_program_over_all_patterns(case):
     assert case >= len(NOT_UNIQUE) or np.ptp(expected, axis=0).max() > 0.05
 
 
+def test_errors_of_the_neurons_do_not_hide_optima_that_rest_on_an_exact_dependence():
+    half = np.array([[2.0, 1], [1, 0], [1, -1], [0, 1]])
+    X, y, point = np.vstack((half, -half)), np.tile([-1.0, -1, 1, 1], 2), [2.25, 0.26]
+    keywords = {"lam": 0.05, "loss": "hinge", **BOTH}
+    found = cr.prediction_range(fitted(X, y, **keywords), [point])
+    low, high = reference_range(X, y, point, **keywords)
+    assert found.complete and high - low > 0.015
+    assert low - 1.5e-3 < found.low[0] < low + 1e-4
+    assert high - 1e-4 < found.high[0] < high + 1.5e-3
+
+
+def test_the_play_that_allows_for_those_errors_does_not_widen_a_unique_optimum():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 100)
+    result = cr.fit(x, np.sign(np.sin(4 * x) + 0.3 * rng.normal(size=100)), 1e-3, loss="hinge")
+    low, high = cr.prediction_range(result, np.linspace(-0.9, 0.9, 7))
+    assert (high - low).max() < 5e-4
+
+
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1e4, 1e-6), (1e-3, 1e5)])
 def test_the_interpolants_of_a_parabola_are_the_convex_functions_through_it(x_unit, y_unit):
     x, grid = np.linspace(-1, 1, 7), np.append(0.15, np.linspace(-2 / 3, 2 / 3, 300))
