@@ -9,7 +9,7 @@ Over all patterns its value is the least weight-decay objective; over some of th
 """
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -60,12 +60,11 @@ class ConvexProgram:
     fitted: cp.Expression
     loss: cp.Expression
     path_norm: cp.Expression
-    _rows: Floats = field(kw_only=True)  # (X, 1)
+    _rows: Floats  # (X, 1)
 
     def __repr__(self) -> str:
-        return (
-            f"ConvexProgram({len(self.patterns)} patterns of {self.patterns.shape[1]} rows, {self.settings})"
-        )
+        count, n = self.patterns.shape
+        return f"ConvexProgram({count} patterns of {n} rows, {self.settings})"
 
     def network(self, prune: float | None = None) -> Network:
         """The balanced network of the variables' current values.
@@ -88,8 +87,10 @@ class ConvexProgram:
                 allowed = (10 * allowed) ** 2
             matters = np.mean(moved**2, axis=1) > allowed
             kept = np.sort(order[np.logical_or.accumulate(matters)])
-        else:
+        elif 0 <= prune <= 1:
             kept = np.flatnonzero(lengths >= prune * lengths.max())
+        else:
+            raise ValueError(f"prune is a share of the longest group, from 0 to 1, not {prune}")
         intercept: Any = 0.0 if self.intercept is None else self.intercept.value
         linear: Any = None if self.linear is None else self.linear.value
         return recover_network(vectors[kept], signs[kept], intercept, linear, self.settings.free_biases)
@@ -104,11 +105,10 @@ def convex_program(
     """
     problem = Problem(X, y, as_positive(lam, "lam"), **keywords)
     problem.require_cone_program("convex_program")
-    chosen = (
-        enumerate_patterns(problem.X, bias=problem.settings.bias)
-        if patterns is None
-        else as_patterns(patterns, len(problem.y))
-    )
+    if patterns is None:
+        chosen = enumerate_patterns(problem.X, bias=problem.settings.bias)
+    else:
+        chosen = as_patterns(patterns, len(problem.y))
     return _build(problem.X, problem.y, problem.weights, problem.settings, chosen)
 
 
@@ -198,6 +198,4 @@ def _build(
     sides = scipy.sparse.diags_array(2.0 * patterns.ravel() - 1) @ blocks
     cones = [sides @ cp.vec(groups, order="C") >= 0 for groups in (u, v)]
     problem = cp.Problem(cp.Minimize(objective), cones)
-    return ConvexProgram(
-        problem, patterns, settings, u, v, intercept, linear, fitted, loss, path_norm, _rows=Z
-    )
+    return ConvexProgram(problem, patterns, settings, u, v, intercept, linear, fitted, loss, path_norm, Z)

@@ -23,9 +23,7 @@ _SMALL = 2**31  # a difference of two products of smaller numbers fits in an int
 class Flats(NamedTuple):
     """A batch of flats of one dimension."""
 
-    rows: (
-        Integers  # (flats, n, dimension): each z_i on a basis of the flat; zero if the flat lies in z_i·w = 0
-    )
+    rows: Integers  # (flats, n, dimension): each z_i on a basis of the flat; zero if z_i·w = 0 all over it
     live: Mask  # (flats, n): which of those rows are not zero
     prefix: Indices  # only the hyperplanes before this one divide the flat into regions
     divisor: Integers  # the pivot that made the flat, which divides the next step exactly

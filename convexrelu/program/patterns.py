@@ -6,8 +6,8 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.problem import lexicographic_order
-from ..core.validation import Floats, as_count, as_floats, as_training_rows, check_choice
+from ..core.problem import Problem
+from ..core.validation import Floats, as_count, as_floats, as_training_rows
 from .flats import Indices, Mask, integer_rows
 from .regions import (
     KEYS_AT_ONCE,
@@ -56,7 +56,8 @@ def list_patterns(
     """
     rows, copy_of = _distinct_rows(X, bias)
     rng = np.random.default_rng(as_count(seed, "seed", least=0))
-    most, possible = _room_for(len(copy_of)), _general_position_count(len(rows), rows.shape[1] + bias)
+    most = min(MAX_PATTERNS, MAX_PATTERN_CELLS // len(copy_of))
+    possible = general_position_count(len(rows), rows.shape[1] + bias)
     try:
         if n_patterns is not None and n_patterns <= most and n_patterns < possible:
             return _unpack(_sample(rows, bias, n_patterns, most, rng, stop), copy_of, stop)
@@ -108,19 +109,12 @@ def as_patterns(patterns: ArrayLike, n: int) -> Mask:
 
 def _distinct_rows(X: ArrayLike, bias: bool) -> tuple[Floats, Indices]:
     """The distinct rows in an order of their own, and which of them each row of X is."""
-    check_choice(bias, "bias", (False, True))
     rows = as_training_rows(X, keep=False)
-    order = lexicographic_order(rows)
-    rows = rows[order]
-    is_first = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
-    return rows[is_first], (np.cumsum(is_first) - 1)[np.argsort(order)]
+    problem = Problem(rows, np.zeros(len(rows)), bias=bias)
+    return problem.distinct.X, problem.copy_of[np.argsort(problem.order)]
 
 
-def _room_for(n_rows: int) -> int:
-    return min(MAX_PATTERNS, MAX_PATTERN_CELLS // n_rows)
-
-
-def _general_position_count(n: int, rank: int) -> int:
+def general_position_count(n: int, rank: int) -> int:
     """2 Σ_{k<rank} C(n−1, k) (Cover, 1965): the most patterns that n rows of that rank can have."""
     total, term = 0, 1
     for k in range(min(rank, n)):
@@ -136,7 +130,7 @@ def _all_patterns(rows: Floats, bias: bool, most: int, stop: Stop) -> Bits:
         check(stop)
         exact = integer_rows(corner, bool(bias))
         n, rank = exact.shape
-        if 2**rank > most or (_general_position_count(n, rank) > most and seems_too_many(exact, most, stop)):
+        if 2**rank > most or (general_position_count(n, rank) > most and seems_too_many(exact, most, stop)):
             raise TooManyRegions
         if corner.shape == rows.shape:
             return region_signs(exact, most, stop)

@@ -75,8 +75,9 @@ def _one_draw(
     X: Floats, noise: Floats, delta: float, max_norm: float, keywords: dict[str, Any]
 ) -> tuple[float, float]:
     problem, options, budget = prepare(X, noise, keywords)
-    rows = problem.distinct  # equal rows with different noise would have no interpolant
-    merged = Problem(rows.X, rows.target, sample_weight=rows.weight, **asdict(problem.settings))
+    rows, merged = problem.distinct, problem
+    if len(rows.X) < len(problem.order):  # equal rows with different noise would have no interpolant
+        merged = Problem(rows.X, rows.target, sample_weight=rows.weight, **asdict(problem.settings))
     result = solve(merged, options, budget, target=_Ratio(merged, options.tol, max_norm / delta))
     if result.status is Status.INTERRUPTED:
         raise KeyboardInterrupt
@@ -107,28 +108,21 @@ def local_complexity(
     upper bound by a proof. `keywords` may be `sample_weight`, `tol`, `effort`, `time_limit` (both for each
     draw) and `n_jobs`; and `bias` and `max_inputs`, which narrow the class of networks, but not `theory`.
     """
-    rows, delta, max_norm = (
-        as_training_rows(X),
-        as_positive(delta, "delta"),
-        as_positive(max_norm, "max_norm"),
-    )
+    rows = as_training_rows(X)
+    delta, max_norm = as_positive(delta, "delta"), as_positive(max_norm, "max_norm")
     for name in keywords.keys() - _OPTIONS:
         raise TypeError(f"local_complexity has no option {name!r}")
     (n, d), rng = rows.shape, np.random.default_rng(as_count(seed, "seed", least=0))
     if isinstance(noise, str):
         check_choice(noise, "noise", ("rademacher", "gaussian"))
         normals = (rng.normal(size=(n,)) for _ in range(as_count(n_draws, "n_draws")))
-        draws: Iterable[Floats] = (
-            normal if noise == "gaussian" else np.copysign(1.0, normal) for normal in normals
-        )
+        draws: Iterable[Floats] = normals if noise == "gaussian" else map(np.sign, normals)
     else:
-        given = np.atleast_2d(as_floats(noise, "noise"))
+        draws = given = np.atleast_2d(as_floats(noise, "noise"))
         if given.shape[1:] != (n,) or not len(given):
             raise ValueError(f"noise must have one column per row of X ({n}), but its shape is {given.shape}")
-        draws = list(given)
     options = {**keywords, "seed": seed, "prove": prove}
     values, uppers = np.transpose([_one_draw(rows, draw, delta, max_norm, options) for draw in draws])
     logarithm = max(math.log(n * max_norm / delta), 0.0)
-    return LocalComplexity(
-        values, uppers, delta ** (3 / (d + 3)) * max_norm ** (d / (d + 3)) * math.sqrt(logarithm / n)
-    )
+    theory = delta ** (3 / (d + 3)) * max_norm ** (d / (d + 3)) * math.sqrt(logarithm / n)
+    return LocalComplexity(values, uppers, theory)

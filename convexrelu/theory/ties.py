@@ -18,7 +18,7 @@ from ..core.validation import Floats
 from ..fitting.options import Options
 from ..fitting.result import Fit
 from ..kernels.lanes import padded
-from ..program.patterns import enumerate_patterns
+from ..program.patterns import enumerate_patterns, general_position_count
 from ..solver.pricing.cones import ConePricer
 from ..solver.solver import Solver
 from ..solver.space import Space
@@ -53,7 +53,7 @@ def tied_neurons(result: Fit) -> Ties:
     problem, settings, solver = result.problem, result.problem.settings, Solver(result.problem, 0)
     (n, d), X, budget = problem.distinct.X.shape, problem.distinct.X, Options(effort=0.2).budget()
     k = min(settings.max_inputs or d, d)
-    count = 2 * math.comb(d, k) * sum(math.comb(n - 1, j) for j in range(min(k + settings.bias, 20)))
+    count = math.comb(d, k) * general_position_count(n, k + settings.bias)
     can_list = k == 1 or (count <= _MOST_PATTERNS and count * n <= MOST_CELLS)
     tolerance = 1e-4 if n <= 1000 else 1e-6  # among dense rows, a peak has many neighbours
     # The hinge's master is a linear program, which is solved to 1e-10.
@@ -69,9 +69,8 @@ def tied_neurons(result: Fit) -> Ties:
     for _ in range(10):
         deque(solver.converge(target, budget, 1.0, 3), 0)
         u, lam = feasible(problem, solver.dual())[:, 0], solver.columns.master.lam
-        network = min(
-            target.finish(solver.network() or result.network), result.network, key=problem.objective
-        )
+        solved = target.finish(solver.network() or result.network)
+        network = min(solved, result.network, key=problem.objective)
         if not can_list:
             break
         if k == 1 and settings.bias:

@@ -81,4 +81,6 @@ def test_the_network_leaves_out_the_groups_that_only_the_solver_keeps_from_zero(
     program, problem = convex_program(rows, y, lam), Problem(rows, y, lam)
     value = program.problem.solve(cp.CLARABEL)
     assert program.network().width <= most < 900 < program.network(prune=0).width
+    with pytest.raises(ValueError, match="prune is a share"):
+        program.network(prune=np.nan)
     assert problem.objective(program.network()) == pytest.approx(value, rel=1e-6)
