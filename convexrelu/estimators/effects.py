@@ -17,7 +17,8 @@ from matplotlib.figure import Figure
 from ..core.network import Network
 from ..core.validation import Floats, as_count
 from ..models.columns import Column
-from .naming import as_model, choose_output, feature_slices, named_columns
+from ..models.model import as_model
+from .naming import checked_rows, choose_output, feature_slices, named_columns
 from .plots import in_user_units, label_axes, score_name
 
 _GRID = 128
@@ -46,9 +47,8 @@ class _Grid(NamedTuple):
             ticks = np.union1d(np.quantile(x, steps), np.linspace(ticks[0], ticks[-1], len(steps)))
         of_row = np.searchsorted((ticks[1:] + ticks[:-1]) / 2, x)
         values = np.eye(len(ticks)) if column.levels else ticks[:, None]
-        return cls(
-            column, features, ticks, values, of_row, np.bincount(of_row, minlength=len(ticks)) / len(x)
-        )
+        shares = np.bincount(of_row, minlength=len(ticks)) / len(x)
+        return cls(column, features, ticks, values, of_row, shares)
 
     def inputs(self, network: Network, neurons: np.ndarray) -> Floats:
         """What the column adds to these neurons' inputs, at each tick."""
@@ -62,8 +62,7 @@ def plot_effects(fitted: Any, X: Any, *, output: Any = None, max_panels: int = 1
     each column's partial dependence. Among several targets or classes, `output` names the one to draw.
     """
     chosen = choose_output(as_model(fitted), output)
-    rows, columns = chosen.model.features(X), named_columns(chosen.model)
-    chosen.model.predict(rows[:1])  # refuses the wrong number of features
+    rows, columns = checked_rows(chosen.model, X), named_columns(chosen.model)
     grids = [_Grid.over(*pair, rows) for pair in zip(columns, feature_slices(columns), strict=True)]
     sample = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
     is_sparse = (chosen.model.settings.max_inputs or math.inf) <= 2
@@ -84,10 +83,9 @@ def plot_effects(fitted: Any, X: Any, *, output: Any = None, max_panels: int = 1
         else:
             _draw_surface(ax, grids[used[0]], grids[used[1]], effects[used], sample)
         ax.set_title(f"standard deviation {sizes[used]:.3g}", fontsize="medium")
-    title = f"{'Effects on' if is_sparse else 'Partial dependence of'} {score_name(chosen)}"
-    figure.suptitle(
-        title + f"\nthe largest {len(shown)} of {len(ranked)}" * (shown != ranked), parse_math=False
-    )
+    kind = "Effects on" if is_sparse else "Partial dependence of"
+    note = f"\nthe largest {len(shown)} of {len(ranked)}" * (shown != ranked)
+    figure.suptitle(f"{kind} {score_name(chosen)}{note}", parse_math=False)
     return figure
 
 
@@ -106,9 +104,8 @@ def _effects(
         effects[j,] += grid.values @ network.linear[grid.features]
     for j, k in sorted({tuple(np.flatnonzero(used).tolist()) for used in uses[in_pair]}):
         own, first, second = uses[:, j] & uses[:, k], grids[j], grids[k]
-        table = _table(
-            first.inputs(network, own), second.inputs(network, own) + network.bias[own], network.output[own]
-        )
+        rest = second.inputs(network, own) + network.bias[own]
+        table = _table(first.inputs(network, own), rest, network.output[own])
         along_first, along_second = table @ second.shares, first.shares @ table
         effects[j,] += along_first
         effects[k,] += along_second
@@ -146,8 +143,7 @@ def _name_axes(ax: Axes, across: _Grid, up: _Grid | None) -> None:
     label_axes(ax, across.column.name, up.column.name if up else "effect")
     for axis, grid in ((ax.xaxis, across), (ax.yaxis, up)):
         if grid and (grid.column.levels or (len(grid.ticks) <= _FEW and not (grid.ticks % 1).any())):
-            axis.set_ticks(
-                grid.ticks, grid.column.levels or [f"{x:.0f}" for x in grid.ticks], parse_math=False
-            )
+            labels = grid.column.levels or [f"{x:.0f}" for x in grid.ticks]
+            axis.set_ticks(grid.ticks, labels, parse_math=False)
     if len("".join(across.column.levels or ())) > 24:
         plt.setp(ax.get_xticklabels(), rotation=45, ha="right")

@@ -1,10 +1,10 @@
-"""What summaries and plots call a model's columns and outputs."""
+"""A model's rows, columns and outputs, as summaries and plots see them."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from ..fitting.result import Fit
+from ..core.validation import Floats
 from ..models.columns import Column
 from ..models.model import Model, ModelSet
 
@@ -17,13 +17,12 @@ class Output(NamedTuple):
     k: int
 
 
-def as_model(fitted: Any) -> Model | ModelSet:
-    if isinstance(fitted, Fit):
-        return Model.from_fit(fitted)
-    model = fitted.to_model() if hasattr(fitted, "to_model") else fitted
-    if not isinstance(model, Model | ModelSet):
-        raise TypeError(f"fitted must be a Fit, a Model or a fitted estimator, not {type(fitted).__name__}")
-    return model
+def checked_rows(model: Model, X: Any) -> Floats:
+    """X's features, in the user's units."""
+    rows = model.features(X)
+    if not len(model.units.transform(rows)):  # which refuses the wrong number of features
+        raise ValueError("X has no rows")
+    return rows
 
 
 def named_columns(model: Model) -> tuple[Column, ...]:

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from ..core.losses import LOSSES
 from ..core.network import Network
-from ..core.validation import Floats, as_matrix
+from ..core.validation import Floats, as_floats, as_matrix
 from ..fitting.result import Fit
+from ..models.columns import targets_by_name
 from ..models.levels import match_levels
-from ..models.model import Model, ModelSet
-from .naming import Output, as_model, choose_output, named_columns, outputs_of
+from ..models.model import Model, ModelSet, as_model
+from .naming import Output, checked_rows, choose_output, named_columns, outputs_of
 from .selection import Selection
 
 _GRID = 200
@@ -33,20 +34,20 @@ def plot_fit(fitted: Any, X: Any, y: ArrayLike, ax: Axes | None = None, *, outpu
     regions of the plane or as a confusion matrix.
     """
     whole = as_model(fitted)
-    outputs, rows = outputs_of(whole), whole.models[0].features(X)
-    observed = _observed(whole, y, len(rows))
+    outputs, rows = outputs_of(whole), checked_rows(whole.models[0], X)
     shown = outputs if output is None else [choose_output(whole, output)]
+    observed = _observed(whole, y, len(rows))[:, list(map(outputs.index, shown))]
     names = [name for column in named_columns(shown[0].model) for name in column.feature_names]
     ax, classifies = axes_or_new(ax), shown[0].model.settings.classifies
     if len(shown) > 1 and classifies:
         _draw_classes(ax, whole, rows, observed.argmax(axis=1), names)
     elif len(names) > 2 and classifies:
-        _draw_histograms(ax, shown[0], rows, observed[:, outputs.index(shown[0])])
+        _draw_histograms(ax, shown[0], rows, observed[:, 0])
     elif len(names) > 2 or len(shown) > 1:
-        _draw_against_observed(ax, shown, rows, [observed[:, outputs.index(each)] for each in shown])
+        _draw_against_observed(ax, shown, rows, observed)
     else:
         draw = _draw_curve if len(names) == 1 else _draw_surface
-        draw(ax, shown[0], rows, observed[:, outputs.index(shown[0])])
+        draw(ax, shown[0], rows, _on_response_scale(shown[0], observed[:, 0]))
         label_axes(ax, *[*names, _response_name(shown[0])][:2])
     models = {each.model for each in shown}
     width, gap = sum(model.network.width for model in models), max(model.gap for model in models)
@@ -64,7 +65,7 @@ def plot_path(
     """
     if isinstance(path, Selection):
         return plot_path([], path, ax)
-    if not all(isinstance(fit, Fit) for fit in path):
+    if not isinstance(path, Sequence) or not all(isinstance(fit, Fit) and fit.lam for fit in path):
         raise TypeError("path must be the fits of fit_path, or one network's Selection")
     if not path and selection is None:
         raise ValueError("path holds no fits")
@@ -120,7 +121,7 @@ def _draw_curve(ax: Axes, output: Output, rows: Floats, observed: Floats) -> Non
     knots = knots[(low <= knots) & (knots <= high)]
     grid = np.union1d(np.linspace(low, high, 2 * _GRID), knots)
     weight = min(1.0, 7 / np.sqrt(len(knots) + 1))  # many knots must not hide the curve
-    ax.scatter(x, _on_response_scale(output, observed), color="0.45", label="data", **_DOTS)
+    ax.scatter(x, observed, color="0.45", label="data", **_DOTS)
     heights = _response(output, grid)
     ax.plot(grid, heights, color="C0", linewidth=2 * weight, label="fit")
     ax.plot(knots, heights[grid.searchsorted(knots)], "o", color="C3", markersize=5 * weight, label="knots")
@@ -128,17 +129,16 @@ def _draw_curve(ax: Axes, output: Output, rows: Floats, observed: Floats) -> Non
 
 
 def _draw_surface(ax: Axes, output: Output, rows: Floats, observed: Floats) -> None:
-    classifies, observed = output.model.settings.classifies, _on_response_scale(output, observed)
+    classifies = output.model.settings.classifies
     box, points = _plane(rows)
     heights = _response(output, points).reshape(_GRID, _GRID)
     low, high = _on_response_scale(output, np.array([0, 1])) if classifies else _span(observed, 1e-9)
     colours: dict[str, Any] = {"cmap": "coolwarm" if classifies else "viridis", "norm": Normalize(low, high)}
-    image = ax.imshow(heights, extent=_extent(box), origin="lower", aspect="auto", **colours)
+    image, _ = _draw_plane(ax, box, heights, rows, observed, colours)
     ax.figure.colorbar(image, ax=ax).set_label(_response_name(output), parse_math=False)
     ax.add_collection(_creases(in_user_units(output), box), autolim=False)
     if classifies and heights.min() < (even := (low + high) / 2) < heights.max():
         ax.contour(*points.T.reshape(2, _GRID, _GRID), heights, [even], colors="black", linewidths=1.5)
-    _draw_rows(ax, rows, observed, box, colours)
 
 
 def _draw_classes(
@@ -151,8 +151,8 @@ def _draw_classes(
         box, points = _plane(rows)
         winners = model.predict(points).argmax(axis=1).reshape(_GRID, _GRID)
         colours: dict[str, Any] = {"cmap": plt.get_cmap("rainbow", c), "norm": Normalize(-0.5, c - 0.5)}
-        ax.imshow(winners, extent=_extent(box), origin="lower", aspect="auto", alpha=0.3, **colours)
-        dots = _draw_rows(ax, rows, seen, box, colours)
+        image, dots = _draw_plane(ax, box, winners, rows, seen, colours)
+        image.set_alpha(0.3)
         ax.figure.colorbar(dots, ax=ax).ax.set_yticks(range(c), classes, parse_math=False)
         return label_axes(ax, *names)
     counts = np.bincount(seen * c + model.predict(rows).argmax(axis=1), minlength=c * c).reshape(c, c)
@@ -162,12 +162,13 @@ def _draw_classes(
     return label_axes(ax, "fitted class", "observed class")
 
 
-def _draw_rows(ax: Axes, rows: Floats, values: np.ndarray, box: Floats, colours: dict[str, Any]) -> Any:
+def _draw_plane(ax: Axes, box: Floats, heights: Any, rows: Floats, values: Any, colours: Any) -> Any:
+    """The image of the grid's `heights`, and over it the dots of the rows' `values`, in the same colours."""
     size = min(30, 8000 / len(rows))  # many rows must not hide the surface
+    (left, right, bottom, top), (x, y) = box.flat, rows.T
+    image = ax.imshow(heights, extent=(left, right, bottom, top), origin="lower", aspect="auto", **colours)
     ax.set(xlim=box[0], ylim=box[1])
-    return ax.scatter(
-        rows[:, 0], rows[:, 1], size, values, edgecolors="black", linewidths=size / 50, **colours
-    )
+    return image, ax.scatter(x, y, size, values, edgecolors="k", linewidths=size / 50, zorder=1.5, **colours)
 
 
 def _draw_histograms(ax: Axes, output: Output, rows: Floats, observed: Floats) -> None:
@@ -182,16 +183,14 @@ def _draw_histograms(ax: Axes, output: Output, rows: Floats, observed: Floats) -
     label_axes(ax, f"fitted {_response_name(output)}", "rows")
 
 
-def _draw_against_observed(ax: Axes, outputs: list[Output], rows: Floats, observed: list[Floats]) -> None:
-    dots = []
-    for each, y in zip(outputs, observed, strict=True):
+def _draw_against_observed(ax: Axes, outputs: list[Output], rows: Floats, observed: Floats) -> None:
+    for each, y in zip(outputs, observed.T, strict=True):
         centre, unit = (y.mean(), y.std() or 1) if len(outputs) > 1 else (0, 1)
-        dots.append(
-            ax.scatter(across := (y - centre) / unit, (_response(each, rows) - centre) / unit, **_DOTS)
-        )
+        across, up = (np.array([y, _response(each, rows)]) - centre) / unit
+        ax.scatter(across, up, **_DOTS)
     ax.axline((across[0], across[0]), slope=1, color="0.3", linewidth=1)
     if len(outputs) > 1:
-        _legend(ax, dots, [each.name for each in outputs])
+        _legend(ax, ax.collections[-len(outputs) :], [each.name for each in outputs])
     name = outputs[0].name if len(outputs) == 1 else "value, standardised"
     label_axes(ax, f"observed {name}", f"fitted {name}")
 
@@ -200,10 +199,6 @@ def _plane(rows: Floats) -> tuple[Floats, Floats]:
     """A box around two features, and a grid of points in it."""
     box = np.array([_span(column, margin=0.04) for column in rows.T])
     return box, np.stack(np.meshgrid(*np.linspace(box[:, 0], box[:, 1], _GRID).T), axis=-1).reshape(-1, 2)
-
-
-def _extent(box: Floats) -> tuple[float, float, float, float]:
-    return box[0, 0], box[0, 1], box[1, 0], box[1, 1]
 
 
 def _creases(network: Network, box: Floats) -> LineCollection:
@@ -228,7 +223,7 @@ def _span(values: Floats, margin: float) -> tuple[float, float]:
 def in_user_units(output: Output) -> Network:
     """The network of this output alone."""
     model, c = output.model, output.model.network.n_outputs
-    network = model.network if model.scaling is None else model.scaling.fold(model.network)
+    network = model.units.fold(model.network)
     outgoing, intercept, linear = (
         np.reshape(part, (-1, c))[:, output.k] for part in (network.output, network.intercept, network.linear)
     )
@@ -238,15 +233,15 @@ def in_user_units(output: Output) -> Network:
 def _observed(model: Model | ModelSet, y: Any, n: int) -> Floats:
     """A column for each output: its target, or 1 in the rows of its class and 0 in the others."""
     outputs = outputs_of(model)
-    c, labels = len(outputs), np.ravel(y)
+    c = len(outputs)
     if not outputs[0].model.settings.classifies:
-        by_name = c > 1 and model.targets and set(model.targets) <= set(getattr(y, "columns", ()))
-        values = as_matrix(y[list(model.targets)] if by_name else y, "y")
+        values = as_matrix(targets_by_name(y, model.targets), "y")
     else:
-        classes = model.classes or (range(c) if c > 1 else (0, 1))
-        positions = match_levels(labels.tolist() if model.classes else labels * 1, classes)
+        labels = np.ravel(y if model.classes else as_floats(y, "y"))
+        classes = model.classes or (range(c) if c > 1 else (0 if 0 in labels else -1, 1))
+        positions = match_levels(labels.tolist(), classes)
         values = (positions[:, None] == np.arange(len(classes))[-c:]).astype(float)
-        if not values.any() or (c > 1 and positions.min() < 0):
+        if (positions < 0).any() and (c > 1 or not values.any()):  # one class may stand against any others
             known = ", ".join(map(repr, classes[-c:]))
             raise ValueError(f"y does not match the model's classes, {known}; pass the labels as fitted")
     if values.shape != (n, c):
@@ -269,9 +264,8 @@ def _response(output: Output, rows: Floats) -> Floats:
 
 
 def _response_name(output: Output) -> str:
-    return (
-        f"P({output.model.target or 'y'} = {output.name})" if _is_probability(output) else score_name(output)
-    )
+    event = f"{output.model.target or 'y'} = {output.name}"
+    return f"P({event})" if _is_probability(output) else score_name(output)
 
 
 def score_name(output: Output) -> str:

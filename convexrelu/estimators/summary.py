@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.validation import Floats, as_count
-from ..models.model import Model, ModelSet
-from ..models.scaling import Scaling
-from .naming import as_model, named_columns, outputs_of
+from ..models.model import Model, ModelSet, as_model
+from .naming import checked_rows, named_columns, outputs_of
 
 
 def summary(fitted: Any, X: Any = None, *, digits: int = 4) -> pd.DataFrame:
@@ -25,8 +24,8 @@ def summary(fitted: Any, X: Any = None, *, digits: int = 4) -> pd.DataFrame:
     another, and are named in a first column, `output`.
     """
     model = as_model(fitted)
-    rows = None if X is None else model.models[0].features(X)
-    scaled = [rows if rows is None else _scaling(each).transform(rows) for each in model.models]
+    rows = None if X is None else checked_rows(model.models[0], X)
+    scaled = [rows if rows is None else each.units.transform(rows) for each in model.models]
     return list_terms(model, scaled, None, digits)
 
 
@@ -42,13 +41,8 @@ def list_terms(
     return pd.concat(tables, keys=names, names=["output"]).reset_index(0).reset_index(drop=True)
 
 
-def _scaling(model: Model) -> Scaling:
-    return model.scaling or Scaling.identity(model.network.n_features)
-
-
 def _terms(model: Model, rows: Floats | None, weights: Floats | None, digits: int) -> pd.DataFrame:
-    scaled, c = model.network, model.network.n_outputs
-    scaling = _scaling(model)
+    scaled, scaling, c = model.network, model.units, model.network.n_outputs
     network = scaling.fold(scaled)
     features = [
         (column.name, name if column.levels is None else f"[{name}]")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.validation import MAX_CELLS, MAX_FEATURES, Floats, as_matrix
+from ..core.validation import MAX_CELLS, MAX_FEATURES, Floats, as_floats, as_matrix
 from .levels import as_level, match_levels
 
 MAX_LEVELS = 20  # a text column with more may be names, and not levels
@@ -77,6 +77,12 @@ def encode(columns: Iterable[Column], frame: Any) -> Floats:
             raise ValueError(f"X has {len(found) or 'no'} columns named {column.name!r}; it needs one")
         blocks.append(column.encode(frame[found[0]]))
     return np.hstack(blocks)
+
+
+def targets_by_name(y: Any, names: tuple[str, ...]) -> Floats:
+    """The targets as numbers; in the order of `names`, if y is a DataFrame that has them all."""
+    named = len(set(names)) == len(names) > 1 and set(names) <= set(map(str, getattr(y, "columns", ())))
+    return encode(map(Column, names), y) if named else as_floats(y, "y")
 
 
 def _levels(name: str, cells: Any) -> tuple[str, ...] | None:

@@ -17,19 +17,19 @@ import numpy as np
 from ..core.network import Network
 from ..core.problem import Settings
 from ..core.status import Status
-from ..fitting.result import Fit
 from ..search.certificate import Certificate
 from .columns import Column
-from .model import Model, ModelSet
+from .model import Model, ModelSet, as_model
 from .scaling import Scaling
 
 FORMAT = "convexrelu model"
 VERSION = 2
+_AS_STORED = ("tol", "certified", "fingerprint", "target", "classes", "truncation", "sample_weight")
 
 
 def save(fitted: Any, path: str | os.PathLike[str]) -> None:
     """Write a `Fit`, a `Model`, a `ModelSet` or a fitted estimator to `path`: wholly, or not at all."""
-    parts = [{"n_features": each.network.n_features, **_plain(each)} for each in _as_model(fitted).models]
+    parts = [{"n_features": each.network.n_features, **_plain(each)} for each in as_model(fitted).models]
     document = {"format": FORMAT, "version": VERSION, **({"models": parts} if parts[1:] else parts[0])}
     document["checksum"] = checksum(document)
     lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
@@ -95,16 +95,6 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             draft.unlink()
 
 
-def _as_model(fitted: Any) -> Model | ModelSet:
-    if isinstance(fitted, Model | ModelSet):
-        return fitted
-    if isinstance(fitted, Fit):
-        return Model.from_fit(fitted)
-    if hasattr(fitted, "to_model"):
-        return fitted.to_model()
-    raise TypeError(f"fitted must be a Fit, a Model or a convexrelu estimator, not {type(fitted).__name__}")
-
-
 def _plain(value: Any) -> Any:
     """`value` in JSON's types. Python prints the shortest digits that read back to the same bits."""
     if dataclasses.is_dataclass(value):
@@ -135,10 +125,7 @@ def parse(document: dict[str, Any]) -> Model:
         scaling=None if scaling is None else Scaling(**scaling),
         columns=None if columns is None else tuple(Column(**column) for column in columns),
         ranges=document.get("ranges"),
-        **{
-            key: document[key]
-            for key in ("tol", "certified", "fingerprint", "target", "classes", "truncation", "sample_weight")
-        },
+        **{key: document[key] for key in _AS_STORED},
     )
     if model.network.n_features != document["n_features"]:
         raise ValueError("n_features does not match the network")

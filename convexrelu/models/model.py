@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,6 @@ from .columns import Column, encode
 from .scaling import Scaling
 
 Label = str | int | float | bool
-
-_CELLS_AT_ONCE = 1 << 16  # a scaled copy of this many stays in the cache
 
 
 def fingerprint(problem: Problem) -> str:
@@ -72,8 +71,8 @@ class Model:
         check_choice(self.certified, "certified", (False, True))
         as_positive(self.tol, "tol")
         d, c = self.network.n_features, self.network.n_outputs
-        if self.scaling is not None and len(self.scaling.center) != d:
-            raise ValueError(f"scaling has {len(self.scaling.center)} features, but the network takes {d}")
+        if len(self.units.center) != d:
+            raise ValueError(f"scaling has {len(self.units.center)} features, but the network takes {d}")
         if self.feature_names is not None and len(self.feature_names) != d:
             raise ValueError(f"columns give {len(self.feature_names)} features, but the network takes {d}")
         if self.classes is not None:
@@ -85,8 +84,8 @@ class Model:
         if self.target is not None:
             several = c > 1 and not self.settings.classifies
             self.__dict__["target"] = _as_names(self.target, c if several else 1)
-        if self.scaling is not None and np.size(self.scaling.target_scale) not in (1, c):
-            raise ValueError(f"scaling has {np.size(self.scaling.target_scale)} targets, not {c}")
+        if np.size(self.units.target_scale) not in (1, c):
+            raise ValueError(f"scaling has {np.size(self.units.target_scale)} targets, not {c}")
         if self.truncation is not None:
             self.__dict__["truncation"] = as_positive(self.truncation, "truncation")
         if self.sample_weight is not None:
@@ -142,6 +141,11 @@ class Model:
     def lam(self) -> float | None:
         return self.settings.lam
 
+    @cached_property
+    def units(self) -> Scaling:
+        """`scaling`, or the identity if there is none."""
+        return self.scaling or Scaling.identity(self.network.n_features)
+
     @property
     def models(self) -> tuple["Model", ...]:
         """Itself alone, as a `ModelSet` has several."""
@@ -167,36 +171,24 @@ class Model:
 
     def far_outside(self, X: Any) -> np.ndarray:
         """For each row and feature: whether it lies outside the training range by over half of that range."""
-        rows = self.features(X)
+        scaled = self.units.transform(self.features(X))
         if self.ranges is None:
-            return np.zeros(rows.shape, dtype=bool)
+            return np.zeros(scaled.shape, dtype=bool)
         low, high = self.ranges
-        scaled = rows if self.scaling is None else self.scaling.transform(rows)
         return np.abs(scaled - (low + high) / 2) > high - low
 
     def predict(self, X: Any) -> Floats:
         """Predictions in the user's units, or a classifier's scores; several outputs have a column each."""
-        scaling = self.scaling or Scaling.identity(self.network.n_features)
-        rows = self.features(X)
-        blocks = np.array_split(rows, 1 + min(rows.size // _CELLS_AT_ONCE, len(rows) // 256))
-        values = np.concatenate(
-            [scaling.restore_target(self.network.predict(scaling.transform(block))) for block in blocks]
-        )
+        values = self.units.restore_target(self.network.predict(self.units.transform(self.features(X))))
         return values if self.truncation is None else np.clip(values, -self.truncation, self.truncation)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probabilities of the classes, one column each."""
-        _require_probabilities(self.settings)
-        scores = self.predict(X)
-        return _softmax(scores if scores.ndim == 2 else scores[:, None] * [0, 1])
+        return _probabilities(self.settings, _class_scores(self, X))
 
     def predict_labels(self, X: Any) -> np.ndarray:
         """The class with the highest score. Without `classes`, they are −1 and 1, or the outputs' numbers."""
-        _require_classes(self.settings)
-        scores = self.predict(X)
-        if scores.ndim == 1:
-            return _as_array(self.classes or (-1, 1))[(scores > 0) * 1]
-        return _as_array(self.classes or range(scores.shape[1]))[scores.argmax(axis=1)]
+        return _winners(self, X)
 
     def to_torch(self) -> Any:
         """A float64 torch module with the scaling folded in, so that it computes `predict`."""
@@ -205,7 +197,7 @@ class Model:
                 f"this model clips its predictions to ±{self.truncation:g}, and a one-hidden-layer network "
                 "would not; export dataclasses.replace(model, truncation=None) and clamp its output"
             )
-        network = self.network if self.scaling is None else self.scaling.fold(self.network)
+        network = self.units.fold(self.network)
         return network.to_torch(hidden_bias=self.settings.bias or bool(network.bias.any()))
 
 
@@ -238,8 +230,10 @@ class ModelSet:
 
     @property
     def targets(self) -> tuple[str, ...]:
-        """The names of y's columns, if they had any."""
-        return tuple(name for model in self.models[: 1 if self.classes else None] for name in model.targets)
+        """The names of y's columns, if they all had one."""
+        models = self.models[:1] if self.classes else self.models
+        names = tuple(name for model in models for name in model.targets)
+        return names if len(names) == len(models) else ()
 
     @property
     def certified(self) -> bool:
@@ -252,13 +246,22 @@ class ModelSet:
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability against the rest, divided by their sum."""
-        _require_probabilities(self.models[0].settings)
-        return _softmax(-np.logaddexp(0, -self.predict(X)))
+        return _probabilities(self.models[0].settings, -np.logaddexp(0, -self.predict(X)))
 
     def predict_labels(self, X: Any) -> np.ndarray:
         """The class with the highest score."""
-        _require_classes(self.models[0].settings)
-        return _as_array(self.classes or ())[self.predict(X).argmax(axis=1)]
+        return _winners(self, X)
+
+
+def as_model(fitted: Any) -> Model | ModelSet:
+    if isinstance(fitted, Fit):
+        return Model.from_fit(fitted)
+    model = fitted.to_model() if hasattr(fitted, "to_model") else fitted
+    if not isinstance(model, Model | ModelSet):
+        raise TypeError(
+            f"fitted must be a Fit, a Model or a convexrelu estimator, not {type(fitted).__name__}"
+        )
+    return model
 
 
 def _as_names(target: Any, count: int) -> str | tuple[str, ...]:
@@ -270,22 +273,25 @@ def _as_names(target: Any, count: int) -> str | tuple[str, ...]:
     return names
 
 
-def _as_array(labels: Iterable[Label]) -> np.ndarray:
-    return np.array(labels, dtype=object if len(set(map(type, labels))) > 1 else None)
+def _class_scores(model: Model | ModelSet, X: Any) -> Floats:
+    """A column for each class. Beside a single output, the first class scores 0."""
+    scores = model.predict(X)
+    return scores if scores.ndim == 2 else np.column_stack((np.zeros(len(scores)), scores))
 
 
-def _require_classes(settings: Settings) -> None:
+def _winners(model: Model | ModelSet, X: Any) -> np.ndarray:
+    settings, c = model.models[0].settings, model.models[0].network.n_outputs
     if not settings.classifies:
         raise ValueError(f"predict_labels needs a classifier, and this model has loss={settings.loss!r}")
+    labels = model.classes or (range(c) if c > 1 else (-1, 1))
+    is_mixed = len(set(map(type, labels))) > 1
+    return np.array(labels, dtype=object if is_mixed else None)[_class_scores(model, X).argmax(axis=1)]
 
 
-def _require_probabilities(settings: Settings) -> None:
+def _probabilities(settings: Settings, scores: Floats) -> Floats:
     if not LOSSES[settings.loss].probabilistic:
         raise ValueError(
             f"loss={settings.loss!r} gives no probabilities; predict_proba needs 'logistic' or 'softmax'"
         )
-
-
-def _softmax(scores: Floats) -> Floats:
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))  # SciPy's would slow every import
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))  # importing SciPy would slow the command
     return odds / odds.sum(axis=1, keepdims=True)

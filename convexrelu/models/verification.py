@@ -18,18 +18,17 @@ from ..checker.instance import Objective
 from ..checker.rounding import Failure, Record
 from ..core.duals import lower_bound, row_dual
 from ..core.problem import Problem
-from ..core.validation import Floats, as_floats, check_choice
+from ..core.validation import Floats, check_choice
 from ..core.wording import describe
 from ..fitting.options import Options
 from ..kernels.budget import EFFORT, Budget
 from ..kernels.clock import Deadline, clock
 from ..search.certificate import Certificate
 from ..search.replay import RefutedError, UnfinishedError, replay, work_allowed
-from .columns import Column, encode
+from .columns import targets_by_name
 from .files import atomic_file
 from .levels import match_levels
 from .model import Model, ModelSet, fingerprint
-from .scaling import Scaling
 
 MOST_EFFORT = 20
 """The counted work that `verify` spends without a `time_limit`, whatever the file asks for."""
@@ -90,11 +89,11 @@ def verify(
     check_choice(quick, "quick", (False, True))
     if quick and proof is not None:
         raise ValueError("a proof file needs the checker, so give proof or quick=True, not both")
-    options = Options(n_jobs=n_jobs, time_limit=time_limit)
+    Options(n_jobs=n_jobs, time_limit=time_limit)  # which validates them
     if isinstance(model, ModelSet):
-        return _verify_each(model, X, y, quick, proof, options)
+        return _verify_each(model, X, y, proof, Deadline(time_limit), quick=quick, n_jobs=n_jobs)
     work = min(work_allowed(model.certificate), math.inf if time_limit else MOST_EFFORT * EFFORT)
-    budget = Budget(work, n_jobs=options.n_jobs, deadline=clock() + (time_limit or math.inf))
+    budget = Budget(work, n_jobs=n_jobs, deadline=clock() + (time_limit or math.inf))
     try:
         with np.errstate(all="ignore"):
             problem = _rebuild_problem(model, model.features(X), y)
@@ -109,9 +108,8 @@ def verify(
     except RefutedError as refutation:
         return Verification("refuted", f"refuted: {refutation}")
     except (UnfinishedError, Failure) as error:
-        more = "; a longer time_limit allows more" * (
-            budget.out_of_time() or work < work_allowed(model.certificate)
-        )
+        was_cut_short = budget.out_of_time() or work < work_allowed(model.certificate)
+        more = "; a longer time_limit allows more" * was_cut_short
         return Verification("unfinished", f"unfinished: {error}{more}")
     how = "searched again" if quick else "confirmed by the checker"
     scaled = "the data as given" if model.scaling is None else "the data scaled as the model says"
@@ -125,60 +123,48 @@ def verify(
 
 
 def _verify_each(
-    several: ModelSet, X: Any, y: ArrayLike, quick: bool, proof: Any, options: Options
+    several: ModelSet, X: Any, y: ArrayLike, proof: Any, deadline: Deadline, **options: Any
 ) -> Verification:
-    deadline, rows, count = Deadline(options.time_limit), several.models[0].features(X), len(several.models)
+    rows, count = several.models[0].features(X), len(several.models)
     if several.classes:
         own = match_levels(np.asarray(y, dtype=object).ravel(), several.classes)
         columns = [np.array(m.classes, dtype=object)[(own == k) * 1] for k, m in enumerate(several.models)]
-    elif len(columns := list(_by_name(y, several.targets).T)) != count or np.ndim(y) != 2:
+    elif (targets := targets_by_name(y, several.targets)).shape[1:] == (count,):
+        columns = list(targets.T)
+    else:
         raise ValueError(f"y must have one column for each model ({count}), but its shape is {np.shape(y)}")
     found = []
     for k, (model, column) in enumerate(zip(several.models, columns, strict=True)):
         path = proof and Path(proof).with_stem(f"{Path(proof).stem}-{k}")
         seconds = deadline.share(1 / (count - k))
-        found.append(
-            verify(model, rows, column, quick=quick, proof=path, time_limit=seconds, n_jobs=options.n_jobs)
-        )
+        found.append(verify(model, rows, column, proof=path, time_limit=seconds, **options))
     worst = min((each.outcome for each in found), key=("refuted", "unfinished", "proven").index)
     names = several.classes or several.targets or range(count)
-    lines = [f"{name!r}: {each}" for name, each in zip(names, found, strict=False)]
-    return Verification(
-        worst, "\n".join([f"{worst}: {sum(map(bool, found))} of {count} networks verify", *lines])
-    )
-
-
-def _by_name(y: Any, names: tuple[str, ...]) -> Floats:
-    """The targets as numbers; in the model's order, if y is a DataFrame that has their names."""
-    named = len(set(names)) == len(names) > 1 and set(names) <= set(map(str, getattr(y, "columns", ())))
-    return encode(map(Column, names), y) if named else as_floats(y, "y")
+    lines = "".join(f"\n{name!r}: {each}" for name, each in zip(names, found, strict=True))
+    return Verification(worst, f"{worst}: {sum(map(bool, found))} of {count} networks verify{lines}")
 
 
 def _rebuild_problem(model: Model, rows: Floats, y: ArrayLike) -> Problem:
-    n, d = rows.shape
+    (n, d), c = rows.shape, model.network.n_outputs
     if d != model.network.n_features:
         raise RefutedError(f"{_OTHER_DATA}: it has {d} features, not {model.network.n_features}")
     if model.sample_weight is not None and n != len(model.sample_weight):
         raise RefutedError(f"{_OTHER_DATA}: it has {n} rows, not {len(model.sample_weight)}")
-    targets = _by_name(y, model.targets) if model.classes is None else _labels(y, model)
+    targets = targets_by_name(y, model.targets) if model.classes is None else _labels(y, model)
     if targets.shape[:1] != (n,):
         raise ValueError(f"y must have one value per row of X ({n}), but its shape is {targets.shape}")
-    if not model.settings.classifies and targets.size != n * model.network.n_outputs:
-        raise RefutedError(
-            f"{_OTHER_DATA}: it has {targets.size // n} targets, not {model.network.n_outputs}"
-        )
-    scaling = model.scaling or Scaling.identity(d)
+    if not model.settings.classifies and targets.size != n * c:
+        raise RefutedError(f"{_OTHER_DATA}: it has {targets.size // n} targets, not {c}")
     try:
-        data = scaling.transform(rows), scaling.transform_target(targets)
+        data = model.units.transform(rows), model.units.transform_target(targets)
         problem = Problem(*data, sample_weight=model.sample_weight, **asdict(model.settings))
     except ValueError as error:
         raise RefutedError(f"{_OTHER_DATA}: {error}") from error
     if fingerprint(problem) == model.fingerprint:
         return problem
     with contextlib.suppress(ValueError):
-        if math.isclose(problem.objective(model.network), model.objective, rel_tol=1e-11) and math.isfinite(
-            model.objective
-        ):
+        actual = problem.objective(model.network)
+        if math.isfinite(actual) and math.isclose(actual, model.objective, rel_tol=1e-11):
             raise RefutedError(
                 f"{_OTHER_DATA}, but the objective agrees, so it seems to differ only in its last digits. "
                 "Readers round differently; use pandas.read_csv(..., float_precision='round_trip')"
@@ -205,9 +191,8 @@ def _check_objective(model: Model, problem: Problem) -> Objective:
         raise RefutedError(f"the network does not belong to the stated problem: {error}") from error
     # Weights that cancel could make the rounding as large as they like, so it is capped.
     rough = problem.instance.objective(model.network, math.inf)
-    rounding = (
-        min(rough.high - rough.low, min(model.tol, 1e-6) / 10 * actual.value) + _LAST_DIGITS * actual.value
-    )
+    cap = min(model.tol, 1e-6) / 10 * actual.value
+    rounding = min(rough.high - rough.low, cap) + _LAST_DIGITS * actual.value
     if not (
         actual.value == model.objective
         or actual.low - rounding <= model.objective <= actual.high + rounding < math.inf
@@ -276,8 +261,8 @@ def _records(
         "dual": dual,
         "row_dual": row_dual(problem, dual),
         "polar_bound": certificate.polar_bound,
-        "objective": objective.high
-        + (objective.high - objective.low) / 4,  # another machine rounds differently
+        # Another machine rounds differently.
+        "objective": objective.high + (objective.high - objective.low) / 4,
         "lower_bound": model.lower_bound,
     }
     for record in replay(problem, certificate, budget, logs):

@@ -132,6 +132,34 @@ def test_one_of_several_targets_is_drawn_by_name():
     assert len(cr.plot_fit(estimator, x, Y).collections) == 2
 
 
+@pytest.mark.parametrize("show", [lambda fit, X: cr.plot_fit(fit, X, X[:, 0]), cr.plot_effects, cr.summary])
+def test_rows_that_do_not_suit_the_model_are_refused(show):
+    X = grid()
+    fit = cr.fit(X[:, 1], X[:, 1] ** 2, 0.1)
+    with pytest.raises(ValueError, match="X has 2 features, but the model takes 1"):
+        show(fit, X)
+    with pytest.raises(ValueError, match="X has no rows"):
+        show(fit, X[:0, :1])
+
+
+def test_rows_of_the_first_class_alone_can_be_drawn_but_not_unknown_labels():
+    x, signs = np.arange(6.0)[:, None], np.repeat([-1, 1], 3)
+    words = np.where(signs > 0, "yes", "no")
+    named, bare = cr.ConvexReLUClassifier().fit(x, words), cr.fit(x, signs, 0.1, loss="logistic")
+    for fitted, y in ((named, words), (bare, signs), (bare, signs > 0)):
+        assert cr.plot_fit(fitted, x[:3], y[:3]).collections[0].get_offsets()[:, 1].tolist() == [0, 0, 0]
+    for fitted, y in ((named, np.char.add(words, "?")), (bare, words)):
+        with pytest.raises(ValueError, match=r"^y "):
+            cr.plot_fit(fitted, x, y)
+
+
+def test_a_path_needs_fits_that_have_a_lam():
+    x = np.arange(4.0)
+    for path in (cr.fit(x, x**2, 0.1), [cr.fit_constrained(x, x**2, 1)]):
+        with pytest.raises(TypeError, match="fits of fit_path"):
+            cr.plot_path(path)
+
+
 def mixed_table():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.integers(8, size=(60, 2)) * [1.0, 10.0], columns=["$\\u$", "v"])

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from convexrelu import Column, Fit, Model, Network, Problem, Scaling, Status, load, save
+from convexrelu import Column, Fit, Model, ModelSet, Network, Problem, Scaling, Status, load, save
 from convexrelu.models.files import checksum
 from convexrelu.search.certificate import Certificate
 
@@ -225,3 +225,13 @@ def test_predicting_from_a_file_loads_no_heavy_library(path):
         "sys.exit(sorted({'sklearn', 'pandas', 'numba', 'scipy', 'torch', 'cvxpy'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", script, path], check=True)
+
+
+def test_far_outside_refuses_the_wrong_number_of_features_without_a_scaling():
+    with pytest.raises(ValueError, match="X has 1 features, but the model takes 3"):
+        Model.from_fit(made_up_fit(lam=0.01)).far_outside(X[:, :1])
+
+
+def test_a_set_with_an_unnamed_target_gives_no_name_to_the_wrong_column(model):
+    assert ModelSet((replace(model, target="cost"), model)).targets == ("cost", "price")
+    assert ModelSet((replace(model, target=None), model)).targets == ()
