@@ -196,8 +196,6 @@ def _add_jobs(group: argparse._ArgumentGroup) -> None:
 
 
 def _add_format(parser: argparse.ArgumentParser) -> None:
-    # Not every command offers these.
-    parser.set_defaults(target=None, weights=None, categorical=None, groups=None, keep=None)
     group = parser.add_argument_group("reading the table, when it cannot be worked out")
     add = group.add_argument
     add("--separator", type=_separator, metavar="CHAR", help="one character, or tab or space")

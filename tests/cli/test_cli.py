@@ -352,6 +352,13 @@ def test_a_model_without_names_does_not_take_an_identifier_for_its_feature(run):
     assert run("predict m.json new.csv --features x").numbers == cr.load("m.json").predict([0, 2]).tolist()
 
 
+def test_certify_leaves_excluded_columns_out_for_a_model_without_names(run):
+    table = pd.read_csv("five.csv")
+    cr.save(cr.fit(table.x, table.y, 1e-2), "m.json")
+    table.assign(note=3, spare=7)[["note", "x", "y", "spare"]].to_csv("t.csv", index=False)
+    assert run("certify m.json t.csv --exclude note,spare").status == 0
+
+
 def test_a_column_that_is_constant_up_to_rounding_moves_no_prediction(run):
     write("t.csv", "share,x,y\n0.30000000000000004,0,1\n0.3,1,3\n0.3,2,4\n0.30000000000000004,3,9\n")
     write("new.csv", "share,x\n0.3,2\n0.31,2\n")

@@ -10,7 +10,7 @@ import pytest
 
 from convexrelu.cli.inputs import read_data
 from convexrelu.cli.parser import build_parser
-from convexrelu.cli.tables import grid
+from convexrelu.cli.tables import dataset, grid
 
 CLEAN = "size,age,price\n1200.5,3,10.25\n80,14,-2\n95.125,7,0.5\n"
 VALUES = [[1200.5, 3, 10.25], [80, 14, -2], [95.125, 7, 0.5]]
@@ -208,9 +208,10 @@ def test_an_unusable_cell_is_placed_and_dropped_only_on_request(read, cell, line
         ("x,z,y\n1,,3\n4,,6\n", "column 'z'.*--exclude z"),
         (CLEAN.replace("80", "1,080"), "line 3 has more cells"),
         ("x,y\n1,5,2\n3,5,4\n2,5,7\n", "line 2 has more cells"),
-        (CLEAN + BODY * 100 + "1,2,3,4\n", "line 305"),
+        (CLEAN + BODY * 100 + "1,2,3,4\n", "line 305 has more cells"),
+        (BODY * 100 + "1,2,3,4\n", "line 301 has more cells"),
         (CLEAN.replace(",", " ").replace(" 14", ""), "line 3 has 2 cells"),
-        (CLEAN.replace("80", '"80'), "check the quotes"),
+        (CLEAN.replace("80", '"80'), "quote on line 3 is never closed; check the quotes"),
         ('k,x,y\na,1,2\n",3,4\n",5,6\nb,7,8\n', "quote on line 3 swallows"),
         ('k,x,y\n"a\nb",1,2\n"a\nb",?,4\nc,5,6\n', "line 4, column 'x'"),
         ("1,abc,3\n4,5,6\n7,8,9\n", "line 1 .* could be names or data"),
@@ -436,3 +437,13 @@ def test_every_bad_column_is_reported_at_once_with_options_that_get_past_them_al
 def test_a_lone_missing_label_is_not_taken_for_a_level(read):
     with pytest.raises(ValueError, match="or give --drop-incomplete, to lose 1 of 6 rows"):
         read(GROUPS + "NA,1,1\n")
+
+
+def test_a_very_long_cell_does_not_hide_the_separator(read):
+    assert values(read(numbered("note,", ["a" * 200_000, "b", "c"]), exclude=["note"])) == VALUES
+
+
+def test_too_many_levels_are_refused_before_they_are_encoded(read, monkeypatch):
+    monkeypatch.setattr(dataset, "MAX_CELLS", 30)
+    with pytest.raises(ValueError, match="give 7 features"):
+        read(GROUPS, categorical=["kind,x"])

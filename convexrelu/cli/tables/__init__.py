@@ -1,5 +1,5 @@
 """Tables as people save them. What a file leaves in doubt is refused, with the option that settles it.
 
-`grid` has pandas split a file into cells, `layout` finds the header among them, `table` holds the named
+`grid` splits a file into cells, `layout` finds the header among them, `table` holds the named
 columns, `numbers` and `columns` give them values, and `dataset` gives each its part.
 """

@@ -2,18 +2,17 @@
 
 import re
 from argparse import Namespace
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...core.losses import LOSSES, Loss
-from ...core.validation import Floats
-from ...models.columns import MAX_LEVELS, Column, columns_of, encode
+from ...core.validation import MAX_CELLS, Floats
+from ...models.columns import MAX_LEVELS, Column
 from ...models.model import Label, Model, ModelSet
 from ..console import quoted
-from .columns import levels_of, read_as, read_feature, read_levels, usable_rows
+from .columns import Values, read_as, read_feature, read_levels, usable_rows
 from .grid import read_grid
 from .table import Table
 
@@ -23,7 +22,7 @@ _IDENTIFIER = re.compile(  # "price index" and "acid" are measurements, so only 
     r"|id|n[or]\.?|index|idx|row|obs|#|.*[\W_]id|id[\W_].*)|.*[a-z](Id|ID)"
 )
 
-Columns = list[pd.Series]
+Columns = list[Values]
 
 
 class Dataset(NamedTuple):
@@ -41,6 +40,10 @@ class Dataset(NamedTuple):
     sample_weight: Floats | None = None
     groups: np.ndarray | None = None
     copied: tuple[tuple[str, np.ndarray], ...] = ()  # the text of the columns to keep, in every row
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [name for column in self.columns for name in column.feature_names]
 
     @property
     def observed(self) -> np.ndarray:
@@ -83,42 +86,49 @@ def _for_fit(table: Table, classify: bool) -> tuple[Columns, Columns]:
     if not (classify or table.options.target) and _why_no_feature(table, outcomes[0]):
         raise ValueError(f"the last column, {table.quote(target)}, identifies the rows; give --target")
     _refuse_totals(table, inputs + outcomes)
-    if chosen:
-        return inputs, outcomes
-    if not (table.has_header or forced or features[0] or levels_of(inputs[0])) and len(inputs) > 1:
-        offsets = inputs[0] - inputs[0].index
+    return inputs if chosen else _informative(table, inputs), outcomes
+
+
+def _informative(table: Table, inputs: Columns) -> Columns:
+    """The features that nobody named, but for those that say nothing of a row."""
+    first = inputs[0]
+    if len(inputs) > 1 and not (
+        table.has_header or table.chosen("categorical") or first.column or first.levels
+    ):
+        offsets = first.numbers - np.arange(len(table.lines))
         if len(offsets) > 2 and set(offsets) in ({0}, {1}):
             raise ValueError("column 1 has no name and counts the rows; give --exclude 1, or --features")
-    reasons = {
-        k: why for k, values in zip(features, inputs, strict=True) if (why := _why_no_feature(table, values))
-    }
-    if len(reasons) < len(inputs):
-        table.notes += [
-            f"left out column {table.names[k]!r}, which {why} (see --features)" for k, why in reasons.items()
-        ]
-        inputs = [values for values in inputs if values.name not in reasons]
-    return inputs, outcomes
+    reasons = {values.column: why for values in inputs if (why := _why_no_feature(table, values))}
+    if len(reasons) == len(inputs):
+        return inputs
+    for k, why in reasons.items():
+        table.notes.append(f"left out column {table.names[k]!r}, which {why} (see --features)")
+    return [values for values in inputs if values.column not in reasons]
 
 
-def _why_no_feature(table: Table, values: pd.Series) -> str | None:
-    if levels := levels_of(values):
-        return "has the same text in every row" if len(levels) == 1 and not values.hasnans else None
-    named = _IDENTIFIER.fullmatch(table.names[values.name])
-    return "identifies the rows" if named and values.dropna().is_unique and not (values % 1).any() else None
+def _why_no_feature(table: Table, values: Values) -> str | None:
+    if values.levels:
+        return (
+            "has the same text in every row" if len(values.levels) == 1 and not values.holes.any() else None
+        )
+    if not _IDENTIFIER.fullmatch(table.names[values.column]):
+        return None
+    numbers = pd.Series(values.numbers).dropna()
+    return "identifies the rows" if numbers.is_unique and not (numbers % 1).any() else None
 
 
-def _read_target(table: Table, column: int, classify: bool, literally: bool) -> pd.Series:
-    numbers = table.numbers(column)
-    if not classify and numbers.count():
-        return numbers
+def _read_target(table: Table, column: int, classify: bool, literally: bool) -> Values:
+    values = Values(column, table.numbers(column))
+    if not (classify or values.holes.all()):
+        return values
     labels = read_levels(table, column, literally)
-    if not classify and (levels := levels_of(labels)):
+    if not classify and (levels := labels.levels):
         raise ValueError(
             f"the target {table.names[column]!r} is not numbers but {quoted(levels, 3)}; --loss "
             f"{'softmax' if levels[2:] else 'logistic'} fits classes, and --target names another column"
         )
-    classes = [int(k) if k.is_integer() else k for k in np.unique(numbers.dropna()).tolist()]
-    return read_as(table, column, classes) if numbers.count() == labels.count() else labels
+    classes = [int(k) if k.is_integer() else k for k in np.unique(values.numbers[~values.holes]).tolist()]
+    return read_as(table, column, classes) if values.holes.sum() == labels.holes.sum() else labels
 
 
 def _refuse_totals(table: Table, columns: Columns) -> None:
@@ -126,11 +136,10 @@ def _refuse_totals(table: Table, columns: Columns) -> None:
     labelled = any(
         _TOTAL.fullmatch(cells[-1]) and cells[-1] not in cells[:-1] for cells in table.cells.values()
     )
-    numbers = [values.to_numpy() for values in columns if levels_of(values) is None]
+    numbers = [values.numbers for values in columns if values.levels is None]
     adds_up = [abs(np.nansum(each[:-1]) / each[-1] - 1) <= 1e-4 for each in numbers if abs(each[-1]) > 1]
-    if not table.options.keep_totals and (
-        labelled or (len(table.lines) > 4 and adds_up[1:] and all(adds_up))
-    ):
+    is_sum = len(table.lines) > 4 and len(adds_up) > 1 and all(adds_up)
+    if (labelled or is_sum) and not table.options.keep_totals:
         line = table.lines[-1]
         raise ValueError(
             f"line {line} looks like a row of totals; give --ignore-lines {line}, or --keep-totals"
@@ -142,13 +151,13 @@ def _for_model(table: Table, model: Model | ModelSet, with_target: bool) -> tupl
     first = model.models[0]
     count = 1 if first.settings.classifies else len(model.models) * first.network.n_outputs  # of targets
     wanted = model.columns or [Column(f"column {k + 1}") for k in range(first.network.n_features)]
-    chosen, target, weights = map(table.chosen, ("features", "target", "weights"))
+    chosen, target, weights, excluded = map(table.chosen, ("features", "target", "weights", "exclude"))
     features = chosen or [k for column in model.columns or () for k in table.find(column.name)]
     nameless = not table.has_header or all(re.fullmatch(r"column \d+", column.name) for column in wanted)
     if not chosen and len(features) < len(wanted) and nameless:
-        features = [k for k in table.names if k not in target + weights]
+        features = [k for k in table.names if k not in target + weights + excluded]
         if len(features) > len(wanted):
-            features = [k for k in features if k not in table.chosen("keep")]
+            features = sorted(set(features) - set(table.chosen("keep")))
         # One column too many is taken for the target, unless it could as well be an identifier.
         spare = (
             not model.columns
@@ -166,7 +175,11 @@ def _for_model(table: Table, model: Model | ModelSet, with_target: bool) -> tupl
         )
     if with_target and not target:
         target = [k for name in model.targets for k in table.find(name)]
-        target = target if model.targets and table.has_header else list(table.names)[-count:]
+        target = (
+            target
+            if model.targets and table.has_header
+            else [k for k in table.names if k not in excluded][-count:]
+        )
         if len(target) != count or set(target) & set(features + weights):
             raise ValueError(
                 f"it has no column for the target {quoted(model.targets or ['y'])}; name it with --target"
@@ -178,24 +191,22 @@ def _for_model(table: Table, model: Model | ModelSet, with_target: bool) -> tupl
 
 
 def _assemble(table: Table, inputs: Columns, targets: Columns, loss: Loss, is_new: bool) -> Dataset:
-    weights, forced = [table.numbers(k) for k in table.chosen("weights")], table.chosen("categorical")
-    kept = usable_rows(
-        table, inputs + targets + weights, {v.name for v in inputs if is_new and v.name not in forced}
-    )
+    weights = [Values(k, table.numbers(k)) for k in table.chosen("weights")]
+    guessed = {values.column for values in inputs if is_new}.difference(table.chosen("categorical"))
+    kept = usable_rows(table, inputs + targets + weights, guessed)
     table.note_lines("left out", table.lines[~kept], "--drop-incomplete")
 
-    def restrict(values: pd.Series) -> pd.Series:
-        values = values if kept.all() else values[kept]
-        return values.cat.remove_unused_categories() if is_new and levels_of(values) else values
+    def restrict(values: Values) -> Values:
+        if not (is_new and values.levels):
+            return values._replace(numbers=values.numbers[kept])
+        positions, used = pd.factorize(values.numbers[kept], sort=True)  # only the levels that are left
+        return Values(values.column, positions, tuple(values.levels[int(k)] for k in used))
 
-    frame = pd.concat(map(restrict, inputs), axis=1)
-    by_position = columns_of(frame)
-    columns = tuple(
-        replace(column, name=table.names[k]) for column, k in zip(by_position, frame, strict=True)
-    )
+    inputs, targets = list(map(restrict, inputs)), list(map(restrict, targets))
+    columns = tuple(Column(table.names[values.column], values.levels) for values in inputs)
     lines = np.union1d(table.lines, table.gaps)
     data = Dataset(
-        X=encode(by_position, frame),
+        X=_features(columns, inputs),
         columns=columns,
         kept=np.isin(lines, table.lines[kept]),
         lines=table.lines[kept].tolist(),
@@ -205,27 +216,37 @@ def _assemble(table: Table, inputs: Columns, targets: Columns, loss: Loss, is_ne
             for k in table.chosen("keep")
         ),
     )
-    if outcomes := list(map(restrict, targets)):
-        names, classes = tuple(table.names[values.name] for values in outcomes), levels_of(outcomes[0])
+    if targets:
+        names, classes = tuple(table.names[values.column] for values in targets), targets[0].levels
         if classes and is_new:
-            _check_classes(names[0], classes, loss, len(frame))
-        y = np.column_stack([values.cat.codes if classes else values for values in outcomes]).astype(float)
+            _check_classes(names[0], classes, loss, len(data.X))
+        y = np.column_stack([values.numbers for values in targets]).astype(float)
         y = 2 * y - 1 if len(classes or ()) == 2 and not loss.couples_outputs else y
-        data = data._replace(
-            y=y if names[1:] else y[:, 0], target=names if names[1:] else names[0], classes=classes
-        )
+        y, target = (y, names) if len(names) > 1 else (y[:, 0], names[0])
+        data = data._replace(y=y, target=target, classes=classes)
     for k in table.chosen("groups"):  # a model file knows nothing of groups, so they must not drop a row
-        groups = read_levels(table, k, literally=True)[kept]
-        if groups.hasnans:
-            raise ValueError(f"{table.place(groups.isna().idxmax(), k)}: the row has no group")
-        data = data._replace(groups=groups.cat.codes.to_numpy())
-    for values in map(restrict, weights):
-        if values.min() < 0:
-            raise ValueError(
-                f"{table.place(values.idxmin(), values.name)}: the weight {values.min():g} is negative"
-            )
-        data = data._replace(weights=table.names[values.name], sample_weight=values.to_numpy())
+        groups = read_levels(table, k, literally=True)
+        for row in np.flatnonzero(groups.holes & kept):
+            raise ValueError(f"{table.place(row, k)}: the row has no group")
+        data = data._replace(groups=groups.numbers[kept].astype(int))
+    for k, numbers, _ in weights:
+        for row in np.flatnonzero((numbers < 0) & kept):
+            raise ValueError(f"{table.place(row, k)}: the weight {numbers[row]:g} is negative")
+        data = data._replace(weights=table.names[k], sample_weight=numbers[kept])
     return data
+
+
+def _features(columns: tuple[Column, ...], inputs: Columns) -> Floats:
+    width = sum(len(column.feature_names) for column in columns)
+    if width * len(inputs[0].numbers) > MAX_CELLS:
+        raise ValueError(
+            f"the columns give {width:,} features, past {MAX_CELLS:,} cells in all; choose fewer"
+        )
+    blocks = [
+        column.encode(column.levels)[values.numbers.astype(int)] if column.levels else values.numbers
+        for column, values in zip(columns, inputs, strict=True)
+    ]
+    return np.column_stack(blocks)
 
 
 def _check_classes(name: str, classes: tuple[Label, ...], loss: Loss, n_rows: int) -> None:

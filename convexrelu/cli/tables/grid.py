@@ -1,4 +1,4 @@
-"""From a file to a rectangle of cells, through pandas. The only place that opens a table."""
+"""From a file to a rectangle of cells. The only place that opens a table."""
 
 import csv
 import gzip
@@ -7,11 +7,11 @@ import re
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,15 +30,10 @@ class Grid(NamedTuple):
     cells: np.ndarray  # stripped text, with "" where a row is short
     stored: np.ndarray  # the cells that the file stores as numbers; NaN where it has text
     lines: np.ndarray  # where each row starts in the file, from 1
+    lengths: np.ndarray  # how many cells each row had before padding
     separator: str = ""
-    text: Sequence[str] = ()  # the lines of a text file
     header: int | None = None  # for a format that has names
     notes: tuple[str, ...] = ()
-
-    def length(self, row: int) -> int:
-        """How many cells the row had before padding."""
-        rows = _split(self.text, self.separator, self.lines[row] - 1) if self.text else iter(self.cells)
-        return len(next(rows, ()))
 
 
 def read_grid(options: Namespace) -> Grid:
@@ -62,9 +57,8 @@ def read_grid(options: Namespace) -> Grid:
     choice = f"--sheet takes {', '.join(map(repr, sheets))}"
     if frame is None:
         raise ValueError(f"it has no sheet {sheet!r}; {choice}")
-    return _from_values(frame.to_numpy())._replace(
-        notes=(f"read sheet {sheet!r} ({choice})",) * (len(sheets) > 1)
-    )
+    notes = (f"read sheet {sheet!r} ({choice})",) if len(sheets) > 1 else ()
+    return _from_values(frame.to_numpy())._replace(notes=notes)
 
 
 @contextmanager
@@ -86,7 +80,9 @@ def _check_size(rows: int, columns: int) -> None:
 def _from_values(values: np.ndarray) -> Grid:
     stored = np.frompyfunc(lambda value: value if type(value) in (int, float) else np.nan, 1, 1)(values)
     cells = np.frompyfunc(lambda value: str(value).strip(), 1, 1)(values)
-    return Grid(cells, stored.astype(float), np.arange(1, len(cells) + 1))
+    return Grid(
+        cells, stored.astype(float), np.arange(1, len(cells) + 1), np.full(len(cells), cells.shape[1])
+    )
 
 
 def _decode(data: bytes, encoding: str) -> str:
@@ -108,51 +104,46 @@ def _from_text(text: str, separator: str | None) -> Grid:
         raise ValueError("it is empty")
     lines = re.sub(r"(?m)^# +", "#\u00a0", text).removesuffix("\n").split("\n")  # a comment sign is no cell
     separator = separator or _choose_separator(list(islice(filter(str.strip, lines), HEAD)))
-    width = max(map(len, islice(_split(lines, separator), 2 * HEAD)), default=0) or 1
-    _check_size(len(lines) - HEAD, width)
-    # pandas takes the width from the first line, and silently makes row labels of what it did not expect.
-    data = io.BytesIO("\n".join((separator.join(['""'] * width), *lines, "")).encode())
-    literal = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-    try:
-        cells = pd.read_csv(data, sep=separator.replace(" ", r"\s+"), header=None, **literal).to_numpy()[1:]
-    except pd.errors.ParserError as error:
-        cause = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) - 1), str(error).split("error: ")[-1])
-        raise ValueError(f"rows do not line up ({cause.strip()}); check the quotes, or --separator") from None
-    starts = np.arange(1, len(cells) + 1)
-    if len(cells) < len(lines):  # some quoted cells hold line breaks
-        breaks = np.frompyfunc(str.count, 2, 1)(cells, "\n").astype(int)
-        starts[1:] += breaks.sum(axis=1).cumsum()[:-1]
-        for row, column in np.argwhere(breaks):
-            if cells[row, column].count(separator) == breaks[row, column] * (width - 1) > 0:
-                raise ValueError(f"a quote on line {starts[row]} swallows the next rows; close or remove it")
-    cells = np.frompyfunc(str.strip, 1, 1)(cells)
-    return Grid(cells, np.broadcast_to(np.nan, cells.shape), starts, separator, lines)
+    reader = _split([*lines, ""], separator)  # the extra line is a row of its own unless a quote is open
+    rows, starts = [], [1]
+    for row in reader:
+        _check_size(len(lines) - HEAD, len(row))
+        rows.append(row)
+        starts.append(reader.line_num + 1)
+    if rows.pop():
+        raise ValueError(f"a quote on line {starts[-2]} is never closed; check the quotes, or --separator")
+    lengths = np.fromiter(map(len, rows), int)
+    width = max(lengths.max(), 1)
+    for k in np.flatnonzero(np.diff(starts) > 1):  # a quoted cell holds line breaks
+        if any(cell.count(separator) == cell.count("\n") * (width - 1) > 0 for cell in rows[k]):
+            raise ValueError(f"a quote on line {starts[k]} swallows the next rows; close or remove it")
+    cells = np.full((len(rows), width), "", dtype=object)
+    cells[np.arange(width) < lengths[:, None]] = np.fromiter(
+        map(str.strip, chain.from_iterable(rows)), object
+    )
+    return Grid(cells, np.broadcast_to(np.nan, cells.shape), np.array(starts[:-2]), lengths, separator)
 
 
-def _split(lines: Sequence[str], separator: str, start: int = 0) -> Iterator[list[str]]:
-    """Rows at their own lengths, which pandas does not tell."""
-    rest = (lines[k].replace("\t", " ") if separator == " " else lines[k] for k in range(start, len(lines)))
-    with suppress(csv.Error):  # a cell without end: under this separator, a quote is never closed
-        yield from csv.reader((line.strip(" ") for line in rest), delimiter=separator, skipinitialspace=True)
+def _split(lines: Iterable[str], separator: str) -> Any:
+    """A reader of rows at their own lengths and lines, which pandas does not tell."""
+    csv.field_size_limit(2**31 - 1)  # a cell may hold a whole document
+    spaced = (line.replace("\t", " ") for line in lines) if separator == " " else lines
+    return csv.reader((line.strip(" ") + "\n" for line in spaced), delimiter=separator, skipinitialspace=True)
 
 
 def _choose_separator(head: list[str]) -> str:
     """Of the separators that split most rows, the one that leaves the largest share of numbers."""
 
     def merit(separator: str) -> float:
-        rows = [row for row in _split(head, separator) if "".join(row).strip()]
+        rows = [row[:HEAD] for row in _split(head, separator) if "".join(row[:HEAD]).strip()]
         rows = rows[len(rows) // 2 :]  # clear of any title
         if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
             return -1
-        share = np.mean(
-            [bool(NUMBER.fullmatch(cell.strip())) for row in rows for cell in row if cell.strip()]
-        )
+        cells = [cell.strip() for row in rows for cell in row if cell.strip()]
+        share = np.mean([bool(NUMBER.fullmatch(cell)) for cell in cells])
         return float(share) if share or separator != " " else -1  # spaces between words alone split nothing
 
-    if (
-        head[1:]
-        and "," not in head[0]
-        and all(NUMBER.fullmatch(line) and " " not in line for line in head[1:])
-    ):
+    name, *rest = head
+    if rest and "," not in name and all(NUMBER.fullmatch(line) and " " not in line for line in rest):
         return "\t"  # one name over one column, whose commas are decimal marks
     return max(_SEPARATORS, key=merit)

@@ -6,17 +6,19 @@ import numpy as np
 import pandas as pd
 
 from ...models.levels import tidy
-from .grid import Grid
+from .grid import HEAD, Grid
 from .numbers import MISSING, NUMBER
 
 _COMMENT = re.compile(r"#(\s|$)|sep=")
 _ROW_LABELS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|row\.?names")
+_REALIGN = "quote cells that hold the separator, or give --separator, --header or --ignore-lines"
 
 
 def find_header(head: np.ndarray, lines: np.ndarray) -> tuple[int, bool]:
     """Which of the non-blank rows `head` starts the table, and whether it is a header."""
-    filled, number = head != "", np.vectorize(lambda cell: bool(NUMBER.fullmatch(cell)))(head)
-    word, comment = ~number & ~np.isin(head, MISSING), np.array([bool(_COMMENT.match(c)) for c in head[:, 0]])
+    filled, number = head != "", np.array([[bool(NUMBER.fullmatch(cell)) for cell in row] for row in head])
+    word, comment = ~number, np.array([bool(_COMMENT.match(cell)) for cell in head[:, 0]])
+    word[~number] = ~np.isin(head[~number], MISSING)
     low = slice(len(head) // 2, None)  # clear of any title, so it shows what a row of data looks like
     used = filled[low].any(axis=0)
     numeric = number[low].any(axis=0) & (number[low].sum(axis=0) >= word[low].sum(axis=0))
@@ -58,15 +60,17 @@ def name_columns(grid: Grid, header: int | None, body: np.ndarray) -> tuple[dict
     """The name of each column that holds data, by position; and the columns that label the rows."""
     filled = (grid.cells != "")[body]
     used, counts = filled.any(axis=0), filled.sum(axis=1)
-    usual, length = np.bincount(counts).argmax(), 0 if header is None else grid.length(header)
+    usual, length = np.bincount(counts).argmax(), 0 if header is None else grid.lengths[header]
     uneven = ([header] if header is not None and length > usual else []) + body[counts != usual][:1].tolist()
     if grid.separator == " " and uneven:  # spaces cannot mark an empty cell, so no value has a sure place
         raise ValueError(
             f"{'the header on ' * int(uneven[0] == header)}line {grid.lines[uneven[0]]} has "
-            f"{grid.length(uneven[0])} cells between spaces, and most rows have {usual}; quote text with "
+            f"{grid.lengths[uneven[0]]} cells between spaces, and most rows have {usual}; quote text with "
             "spaces and write NA for a missing cell, or give --separator or --ignore-lines"
         )
     if header is None:
+        for row in body[filled[:, grid.lengths[body[:HEAD]].max() :].any(axis=1)]:
+            raise ValueError(f"line {grid.lines[row]} has more cells than those above it; {_REALIGN}")
         return {k: f"column {k + 1}" for k in np.flatnonzero(used).tolist()}, []
     names = [re.sub(r"^'(.*)'$", r"\1", tidy(name)) for name in grid.cells[header]]
     names[0] = re.sub(r"^#( |$)", "", names[0])
@@ -78,8 +82,7 @@ def name_columns(grid: Grid, header: int | None, body: np.ndarray) -> tuple[dict
         if used[length + 1 :].any() or not filled[:, length].all() or not labelled:
             raise ValueError(
                 f"line {grid.lines[body[filled[:, length:].any(axis=1).argmax()]]} has more cells than the "
-                f"{length} names on line {grid.lines[header]}; quote cells that hold the separator, or give "
-                "--separator, --header or --ignore-lines"
+                f"{length} names on line {grid.lines[header]}; {_REALIGN}"
             )
         names = ["", *names[:-1]]
     columns = [k for k, name in enumerate(names) if name or used[k]]

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from ...models.levels import tidy
 from ..console import listed, quoted
@@ -33,14 +32,17 @@ class Table:
         self.names, labels = name_columns(grid, rows[first] if self.has_header else None, body)
         self.grid, self.options, self.lines, self._body = grid, options, grid.lines[body], body
         self.cells = {k: grid.cells[body, k] for k in self.names}
+        self._by_name: dict[str, list[int]] = {}
+        for k, name in self.names.items():
+            self._by_name.setdefault(name.casefold(), []).append(k)
         if options.missing:
             self._blank_out(np.array(options.missing, dtype=object))
 
         # An empty line is a row only in a file of one column, and the end of a text file is often padding.
         single, blanks = len(self.names) + len(labels) == 1, np.flatnonzero(blank & ~ignored)
         inner = blanks[(blanks >= rows[first] * self.has_header) & (blanks < body[-1])]
-        last = [k for k in blanks[blanks > body[-1]] if grid.header or (single and grid.length(k) == 1)]
-        self.gaps = grid.lines[[k for k in inner if single or grid.length(k) > 1] + last]
+        last = [k for k in blanks[blanks > body[-1]] if grid.header or (single and grid.lengths[k] == 1)]
+        self.gaps = grid.lines[[k for k in inner if single or grid.lengths[k] > 1] + last]
         self.notes = list(grid.notes)
         for why, at in (("above the table", rows[:first]), ("blank", inner), ("--ignore-lines", ignored)):
             self.note_lines("skipped", grid.lines[at], why)
@@ -63,20 +65,16 @@ class Table:
     def quote(self, columns: Iterable[int]) -> str:
         return quoted([self.names[k] for k in columns], 40)
 
-    @cached_property
-    def _by_name(self) -> dict[str, pd.Index]:
-        return pd.Series(self.names, dtype=object).groupby(lambda k: self.names[k].casefold()).groups
-
     def find(self, name: str) -> list[int]:
         """The column of that name, if there is one; failing that, of that name in another letter case."""
-        alike = list(self._by_name.get(tidy(name).casefold(), ()))
+        alike = self._by_name.get(tidy(name).casefold(), [])
         if len(found := [k for k in alike if self.names[k] == tidy(name)] or alike) > 1:
             raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
         return found
 
     def chosen(self, option: str) -> list[int]:
         """The columns that an option names or numbers. A name with a comma must be a list of its own."""
-        given, found = getattr(self.options, option) or [], []
+        given, found = getattr(self.options, option, None) or [], []
         lists = (
             [[given]] if isinstance(given, str) else [[t] if self.find(t) else t.split(",") for t in given]
         )
@@ -88,11 +86,11 @@ class Table:
             found += columns
         return list(dict.fromkeys(found))
 
-    def numbers(self, column: int, mark: str | None = None) -> pd.Series:
+    def numbers(self, column: int, mark: str | None = None) -> np.ndarray:
         """The column's values; NaN where a cell holds no finite number."""
         values, cells = self.grid.stored[self._body, column], self.cells[column]
         values[np.isnan(values)] = to_numbers(self._text(column), mark or self._settle_mark(column))
-        return pd.Series(np.where(np.isfinite(values) & (cells != ""), values, np.nan), name=column)
+        return np.where(np.isfinite(values) & (cells != ""), values, np.nan)
 
     def _text(self, column: int) -> np.ndarray:
         return self.cells[column][np.isnan(self.grid.stored[self._body, column])]
@@ -106,10 +104,11 @@ class Table:
 
     def _settle_mark(self, column: int) -> str:
         """The decimal mark that the column shows, or else the one that the others do."""
-        mark, text = self._mark(column), "".join(self._text(column))
-        unsure = not mark and ("," in text or "." in text)
-        if not (cell := unsure and next(filter(TWO_READINGS.fullmatch, self._text(column)), None)):
-            return mark or "."
+        if mark := self._mark(column):
+            return mark
+        text = "".join(cells := self._text(column))
+        if not (cell := ("," in text or "." in text) and next(filter(TWO_READINGS.fullmatch, cells), None)):
+            return "."
         if len(self._marks) == 1 or not (self._marks or "," in text or self.grid.separator == ";"):
             return max(self._marks, default=".")
         raise ValueError(
