@@ -4,20 +4,20 @@ import contextlib
 import io
 import json
 import logging
-import math
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..fitting.options import Progress
 
+Fields = dict[str, Any]  # of a report in JSON
 Rows = Sequence[tuple[str, str]]
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_ROWS = re.compile(r"\brows? (\d+)(?: and (\d+))?(?: of X|, counting from 0)?")
+_ROWS = re.compile(r"(?<!\w)'[^']*'|\brows? (\d+)(?: and (\d+))?(?: of X|, counting from 0)?")
 _SWITCHES = {"prove=False": "--no-prove", "scale=False": "--no-scale", "bias=False": "--no-bias"}
 _KEYWORD = re.compile(
     r"(?<![\w'-])(?:bias=(?=False)"
@@ -51,29 +51,30 @@ def quoted(names: Sequence[object], most: int = 12) -> str:
     return listed(list(map(repr, names)), most)
 
 
+def named_lines(lines: Sequence[int], separator: str = ", ") -> str:
+    return f"line{'s' * (len(lines) > 1)} {listed(lines, 8, separator)}"
+
+
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def print_report(*sections: Rows) -> None:
-    """Labelled lines, with a blank line between sections."""
-    blocks = ("\n".join(f"{label:<15}{text}" for label, text in section) for section in sections if section)
-    print(printable("\n\n".join(blocks)))
+def print_report(as_json: bool, fields: Fields, *sections: Rows | str) -> None:
+    """The `fields` as JSON; or the `sections`, each of labelled lines or plain text, a blank line apart."""
+    if as_json:
+        print_json(fields)
+        return
+    blocks = (
+        section if isinstance(section, str) else "\n".join(f"{label:<15}{text}" for label, text in section)
+        for section in sections
+    )
+    print(printable("\n\n".join(filter(None, blocks))))
 
 
-def print_json(report: Mapping[str, Any]) -> None:
-    print(json.dumps(_strict(report), indent=2, allow_nan=False))
-
-
-def _strict(value: Any) -> Any:
-    """`value` in JSON's own types, with null for NaN and infinity."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def print_json(fields: Fields) -> None:
+    text = json.dumps(fields, default=lambda array: array.tolist())
+    strict = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN or infinity
+    print(json.dumps(strict, indent=2))
 
 
 class ProgressLines:
@@ -92,11 +93,11 @@ class ProgressLines:
 def citing_lines(lines: Sequence[int]) -> Iterator[None]:
     """Make the library's errors and warnings, which count rows from 0, cite the table's `lines` instead."""
 
-    def cite(message: object) -> str:
-        def place(match: re.Match[str]) -> str:
-            rows = [int(row) for row in match.groups() if row]
-            return f"line{'s' * (len(rows) > 1)} " + " and ".join(str(lines[row]) for row in rows)
+    def place(match: re.Match[str]) -> str:
+        cited = [lines[int(row)] for row in match.groups() if row]
+        return named_lines(cited, " and ") if cited else match[0]  # a quoted label, such as 'row 12', stays
 
+    def cite(message: object) -> str:
         return _ROWS.sub(place, str(message))
 
     with warnings.catch_warnings():

@@ -1,6 +1,5 @@
 """The files that commands write. Each path is checked before the work, and written in one step after it."""
 
-import io
 import os
 import sys
 from argparse import Namespace
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..fitting.result import Fit
-from ..models.files import save, write_atomically
+from ..models.files import atomic_file, save
 from ..models.model import Model
 from ..models.scaling import Scaling
 from .inputs import TORCH_SUFFIXES, given
@@ -82,15 +81,13 @@ def model_of(fit: Fit, data: Dataset, scaling: Scaling | None, truncation: float
 
 def save_model(model: Model, path: str) -> None:
     """A model file, or the bare weights when the name ends in .npz."""
-    if Path(path).suffix.lower() != ".npz":
+    if Path(path).suffix.lower() == ".npz":
+        with atomic_file(path) as file:
+            np.savez(file, **asdict(model.network))
+    else:
         save(model, path)
-        return
-    buffer = io.BytesIO()
-    np.savez(buffer, **asdict(model.network))
-    write_atomically(path, buffer.getvalue())
 
 
 def save_figure(figure: Any, path: str) -> None:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=Path(path).suffix[1:].lower(), dpi=150)
-    write_atomically(path, buffer.getvalue())
+    with atomic_file(path) as file:
+        figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)

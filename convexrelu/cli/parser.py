@@ -3,7 +3,7 @@
 import argparse
 import math
 import re
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
 from .console import printable
@@ -11,6 +11,8 @@ from .console import printable
 _TABLE = "a CSV, text, Excel, Parquet, Feather or Stata table; - reads standard input"
 _LAM = "the weight decay: the objective is mean loss + (LAM/2) * sum of squared weights"
 _LOSSES = ("squared", "logistic", "softmax", "hinge", "squared_hinge")  # importing them would load NumPy
+_FLAG: dict[str, Any] = {"action": "store_true", "default": None}
+_COLUMNS: dict[str, Any] = {"action": "append", "metavar": "A,B"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,8 +67,7 @@ def add_cross_validation(parser: argparse.ArgumentParser) -> None:
     add("--groups", metavar="COLUMN", help="rows with the same value here are held out together")
     add(
         "--one-standard-error",
-        action="store_true",
-        default=None,
+        **_FLAG,
         help="the largest lam whose error is within one standard error of the least",
     )
 
@@ -75,13 +76,8 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file written by fit --out")
     parser.add_argument("table", metavar="TABLE", help=_TABLE)
     add = parser.add_argument_group("columns").add_argument
-    add("--features", action="append", metavar="A,B", help="the model's columns, in its order, if renamed")
-    add(
-        "--keep",
-        action="append",
-        metavar="A,B",
-        help="copy these columns, such as identifiers, to the output",
-    )
+    add("--features", **_COLUMNS, help="the model's columns, in its order, if renamed")
+    add("--keep", **_COLUMNS, help="copy these columns, such as identifiers, to the output")
     add("--drop-incomplete", action="store_true", help="leave unusable rows' predictions empty")
     _add_format(parser)
 
@@ -92,7 +88,7 @@ def _verify(parser: argparse.ArgumentParser) -> None:
     _add_json(parser)
     group = parser.add_argument_group("checking")
     add = group.add_argument
-    add("--quick", action="store_true", default=None, help="only search again, without the checker")
+    add("--quick", **_FLAG, help="only search again, without the checker")
     add("--proof", metavar="FILE", help="also write a self-contained proof, which holds the data (.zip)")
     add("--time-limit", type=_positive, metavar="SECONDS", help="give up, as unfinished, after this long")
     _add_jobs(group)
@@ -129,7 +125,7 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     add("--holdout", type=_positive, metavar="SHARE", help="set this share of the rows aside as test data")
     _add_training_columns(parser)
     _add_model(parser, scales=True)
-    _add_solving(parser)
+    _add_solving(parser, "--effort and --time-limit limit the convex fit alone; only --steps limits training")
     _add_format(parser)
 
 
@@ -140,13 +136,8 @@ def _add_json(parser: argparse.ArgumentParser) -> None:
 def _add_columns(parser: argparse.ArgumentParser, default: str | None = None) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("columns, by name or number")
     add = group.add_argument
-    add(
-        "--target",
-        action="append",
-        metavar="A,B",
-        help=f"what to predict (default: {default or 'the last column'})",
-    )
-    add("--features", action="append", metavar="A,B", help=f"from what (default: {default or 'the others'})")
+    add("--target", **_COLUMNS, help=f"what to predict (default: {default or 'the last column'})")
+    add("--features", **_COLUMNS, help=f"from what (default: {default or 'the others'})")
     add("--weights", metavar="COLUMN", help="a weight for each row")
     add("--drop-incomplete", action="store_true", help="leave out rows with a missing or unreadable cell")
     return group
@@ -154,8 +145,8 @@ def _add_columns(parser: argparse.ArgumentParser, default: str | None = None) ->
 
 def _add_training_columns(parser: argparse.ArgumentParser) -> None:
     add = _add_columns(parser).add_argument
-    add("--exclude", action="append", metavar="A,B", help="columns to leave out")
-    add("--categorical", action="append", metavar="A,B", help="one-hot encode these, whatever they hold")
+    add("--exclude", **_COLUMNS, help="columns to leave out")
+    add("--categorical", **_COLUMNS, help="one-hot encode these, whatever they hold")
     add("--keep-totals", action="store_true", help="keep a last row that looks like totals")
 
 
@@ -168,8 +159,8 @@ def _add_model(parser: argparse.ArgumentParser, *, scales: bool) -> None:
         help="squared (the default) fits numbers, softmax classes, and the rest two",
     )
     add("--intercept", choices=("free", "decayed"), help="an output bias (default: none)")
-    add("--skip", action="store_true", default=None, help="a free linear term")
-    add("--free-biases", action="store_true", default=None, help="leave the hidden biases unpenalised")
+    add("--skip", **_FLAG, help="a free linear term")
+    add("--free-biases", **_FLAG, help="leave the hidden biases unpenalised")
     add("--no-bias", dest="bias", action="store_false", default=None, help="no hidden biases")
     add("--max-inputs", type=_count, metavar="K", help="each neuron uses at most K features (default: all)")
     if scales:
@@ -178,8 +169,8 @@ def _add_model(parser: argparse.ArgumentParser, *, scales: bool) -> None:
         add("--no-scale", dest="scale", action="store_false", help="use the numbers as they are")
 
 
-def _add_solving(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    group = parser.add_argument_group("solving")
+def _add_solving(parser: argparse.ArgumentParser, note: str | None = None) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("solving", note)
     add = group.add_argument
     add("--tol", type=_positive, help="the relative gap that counts as certified (default: 1e-6)")
     add("--effort", type=_positive, help="a counted budget; 1, the default, is about 30 s on one core")
@@ -190,9 +181,8 @@ def _add_solving(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 
 
 def _add_jobs(group: argparse._ArgumentGroup) -> None:
-    group.add_argument(
-        "--jobs", dest="n_jobs", type=int, default=-1, metavar="N", help="cores (default: all)"
-    )
+    add = group.add_argument
+    add("--jobs", dest="n_jobs", type=int, default=-1, metavar="N", help="cores (default: all)")
 
 
 def _add_format(parser: argparse.ArgumentParser) -> None:

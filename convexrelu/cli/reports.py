@@ -19,25 +19,22 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def data_rows(name: str, data: Dataset) -> Rows:
+def data_rows(data: Dataset) -> Rows:
     n, d = data.X.shape
-    names = [column.name for column in data.columns]
     target = ", ".join(data.target) if isinstance(data.target, tuple) else str(data.target)
     if classes := data.classes:
         target += f" ({quoted(classes) if classes[2:] else f'{classes[1]!r} against {classes[0]!r}'})"
+    encodings = [
+        f"{column.name} is one-hot, with {counted(len(levels), 'level')}: {quoted(levels, 6)}"
+        for column in data.columns
+        if (levels := column.levels)
+    ]
     return [
-        ("table", f"{name}: {counted(n, 'row')}, {counted(d, 'feature')}"),
+        ("table", f"{data.name}: {counted(n, 'row')}, {counted(d, 'feature')}"),
         *(("", note) for note in data.notes),
         ("target", target),
-        ("features", listed(names, _MOST_NAMES)),
-        *(
-            (
-                "encoding",
-                f"{column.name} is one-hot, with {counted(len(levels), 'level')}: {quoted(levels, 6)}",
-            )
-            for column in data.columns
-            if (levels := column.levels)
-        ),
+        ("features", listed([column.name for column in data.columns], _MOST_NAMES)),
+        *(("encoding", encoding) for encoding in encodings),
         ("weights", _describe_weights(data)),
     ]
 
@@ -59,19 +56,16 @@ def _describe_weights(data: Dataset) -> str:
     )
 
 
-def scaling_rows(
-    data: Dataset, scaling: Scaling | None, *, from_file: bool = False, bias: bool = True
-) -> Rows:
-    """Nothing checks how a scaling `from_file` was made, so nothing is claimed about that."""
+def scaling_rows(data: Dataset, scaling: Scaling | None, settings: Settings | None = None) -> Rows:
+    """Give the `settings` that it was just made for. Nothing checks how a model file's scaling was made."""
     if scaling is None:
         return [("scaling", "none: the numbers are used as they are")]
-    how = "standardised" if bias else "scaled without centring,"
-    how = "scaled as the model file says" if from_file else f"{how} and shrunk into the unit ball"
+    how = "standardised" if settings and settings.bias else "scaled without centring,"
+    how = f"{how} and shrunk into the unit ball" if settings else "scaled as the model file says"
     pairs = zip(np.ravel(scaling.target_center), np.ravel(scaling.target_scale), strict=True)
     maps = [f"{center:.6g} + {scale:.6g} * f" for center, scale in pairs]
     target = "" if data.classes else f"; target{'s' * (len(maps) > 1)} = {listed(maps, _MOST_NAMES)}"
-    names = [name for column in data.columns for name in column.feature_names]
-    ignored = [names[k] for k in np.flatnonzero(scaling.factor == 0)]
+    ignored = np.compress(scaling.factor == 0, data.feature_names).tolist()
     return [
         ("scaling", f"features {how}{target}"),
         *([("", f"scaled to zero, and so ignored: {listed(ignored, _MOST_NAMES)}")] if ignored else []),
@@ -104,24 +98,15 @@ def truncation_rows(truncation: float | None) -> Rows:
 
 
 def proof_rows(fit: Fit) -> Rows:
-    settings = fit.problem.settings
-    kind, among = (
-        ("networks", "") if settings.bias and not settings.max_inputs else ("such networks", " among them")
-    )
-    verdict = (
-        f"yes: the global optimum{among}, to within {fit.tol:g}"
-        if fit.certified
-        else f"no: the gap is above {fit.tol:g}"
-    )
+    settings, path_norm = fit.problem.settings, fit.problem.path_norm(fit.network)
+    such, among = ("", "") if settings.bias and not settings.max_inputs else ("such ", " among them")
+    optimal = f"yes: the global optimum{among}, to within {fit.tol:g}"
     return [
-        (
-            "network",
-            f"{counted(fit.network.width, 'neuron')}, path norm {fit.problem.path_norm(fit.network):.6g}",
-        ),
+        ("network", f"{counted(fit.network.width, 'neuron')}, path norm {path_norm:.6g}"),
         ("objective", f"{fit.objective:.9g}"),
-        ("lower bound", f"{fit.lower_bound:.9g} (proven, for {kind} of every width)"),
+        ("lower bound", f"{fit.lower_bound:.9g} (proven, for {such}networks of every width)"),
         ("gap", f"{fit.gap:.2g}"),
-        ("certified", verdict),
+        ("certified", optimal if fit.certified else f"no: the gap is above {fit.tol:g}"),
         ("status", fit.status.value),
     ]
 

@@ -140,10 +140,8 @@ class Graph:
         return most if affine else f"applies {name.strip('_')}{where}, which is neither linear nor a ReLU"
 
     def _varies(self, argument: Any) -> bool:
-        return isinstance(argument, torch.fx.Node) and self._kinds[argument] not in (
-            _Kind.CONSTANT,
-            _Kind.WEIGHT,
-        )
+        fixed = (_Kind.CONSTANT, _Kind.WEIGHT)
+        return isinstance(argument, torch.fx.Node) and self._kinds[argument] not in fixed
 
     def _relu_argument(self, node: Any) -> Any:
         """z, if the node is max(z, 0) as one operator, or as z times or where z > 0."""

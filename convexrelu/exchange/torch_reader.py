@@ -117,9 +117,8 @@ def _trace_parameters(graph: Graph, values: np.ndarray, weights: Weights) -> tup
 
     inner, outer = factors["hidden"] or 1.0, factors["output"] or 1.0
     shift = math.sqrt(outer / inner)
-    return weights._replace(
-        hidden=weights.hidden * shift, bias=weights.bias * shift, output=weights.output / shift
-    ), origin._replace(
+    hidden, bias, output, *rest = weights
+    return Weights(hidden * shift, bias * shift, output / shift, *rest), origin._replace(
         factor=inner * outer,
         bias_factor=factors["bias"] / inner or 1.0,
         output_bias_factor=factors.get("intercept"),

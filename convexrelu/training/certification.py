@@ -15,6 +15,7 @@ from ..fitting.incumbent import reported_bound
 from ..fitting.loop import solve
 from ..fitting.penalised import prepare, warn_if_uncertified
 from ..fitting.result import Fit
+from ..models.scaling import Scaling
 from ..solver.targets import Target
 from .restatement import restate
 
@@ -131,7 +132,15 @@ class Judgement:
         ]
 
 
-def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, **keywords: Any) -> Judgement:
+def certify(
+    network: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: float | None = None,
+    *,
+    scaling: Scaling | None = None,
+    **keywords: Any,
+) -> Judgement:
     """Judge `network` on the weight-decay objective for (X, y, lam); `keywords` are those of `fit`.
 
     `network` is a `Network`, a torch module or state dict, or a fitted one-hidden-layer scikit-learn MLP.
@@ -140,6 +149,9 @@ def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, 
     the loss of its final sigmoid or log-softmax; `lam` is the optimizer's `weight_decay`. Weights cannot show
     what was decayed, so an output bias needs `intercept` stated, and a linear term `skip=True`.
     An MLP's own settings give `lam`, the loss and the free terms.
+
+    A `scaling`, such as a `Model`'s, is applied to X and y first. `network`, `lam` and the whole result then
+    belong to the scaled problem.
     """
     approximate, notes = False, []
     if isinstance(network, Mapping) or hasattr(network, "state_dict"):
@@ -158,6 +170,9 @@ def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, 
             f"not {type(network).__name__}; see the attribute `network` of a Fit or a Model"
         )
     lam = as_positive(lam, "lam")
+    if scaling is not None:
+        X, y = scaling.transform(X), scaling.transform_target(y)
+    notes.append("X and y are scaled first." if scaling else "X and y are used as given, without scaling.")
     task = restate(network, X, y, lam, keywords)
     problem, options, budget = prepare(task.X, y, task.keywords, lam=task.lam)
     objective = problem.enclose_objective(task.network, options.tol)
@@ -184,7 +199,7 @@ def certify(network: Any, X: ArrayLike, y: ArrayLike, lam: float | None = None, 
         implied_lam=None if exactly is None else exactly * lam,
         lam_in_doubt=roughly is not None and not 1 / _FAR < roughly < _FAR,
         approximate=approximate,
-        statement=(*task.statement, *notes, "X and y are used as given, without scaling."),
+        statement=(*task.statement, *notes),
     )
 
 

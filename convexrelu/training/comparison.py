@@ -1,16 +1,14 @@
 """Gradient training beside the proven optimum."""
 
-import logging
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from itertools import product
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
 from ..core.network import Network
@@ -27,81 +25,17 @@ from ..core.validation import (
     column_names,
 )
 from ..fitting.incumbent import reported_bound
-from ..fitting.options import Options, split_keywords
+from ..fitting.options import split_keywords
 from ..fitting.penalised import fit
 from ..fitting.result import Fit
+from .results import CONVEX, Comparison, Key
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
     from .runs import Recipe, Run
 
 OPTIMIZERS = ("sgd", "adam", "lbfgs")
-CONVEX = "convex"  # our own entry in the `optimizer` column
 
-Key = tuple[str, int, int]  # optimizer, width, seed
 Rows = tuple[Floats, Floats, Floats | None]  # X, y, sample weights
-
-_log = logging.getLogger("convexrelu")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """Every run of `compare`, and the optimum that they are measured against.
-
-    Attributes
-    ----------
-    runs
-        A row per run, and a last one, with optimizer "convex", for `optimum`. The true objective/F* − 1 lies
-        between `excess` and `excess_high`, which agree to the tolerance when `optimum` is certified.
-        `balanced_excess` is what is left after balancing the layers. A diverged run's objective is infinite.
-    curves
-        A row per measurement during each run: `step`, `seconds`, `objective` and `excess`.
-    networks
-        The final network of each (optimizer, width, seed) that did not diverge.
-    """
-
-    optimum: Fit
-    runs: pd.DataFrame
-    curves: pd.DataFrame
-    networks: dict[Key, Network]
-
-    def __repr__(self) -> str:
-        return f"Comparison with {self.optimum!r}\n{self.summary().to_string(index=False)}"
-
-    def summary(self) -> pd.DataFrame:
-        """A row per optimizer and width: medians over the seeds, the least excess, and how many diverged."""
-        shown = ["excess", "excess_high", "balanced_excess", "seconds", "test_error"]
-        if self.optimum.certified:
-            shown.remove("excess_high")
-        medians = {name: (name, "median") for name in shown if name in self.runs}
-        groups = self.runs.groupby(["optimizer", "width"], sort=False, as_index=False)
-        return groups.agg(best_excess=("excess", "min"), **medians, diverged=("diverged", "sum"))
-
-    def plot_time(self, ax: "Axes | None" = None) -> "Axes":
-        """Excess against time on log axes: the runs at the largest width, and our own curve."""
-        from .figures import Results, plot_time
-
-        return plot_time(Results(**vars(self)), ax)
-
-    def plot_width(self, ax: "Axes | None" = None) -> "Axes":
-        """Final excess against width: every seed, and a line through the medians."""
-        from .figures import Results, plot_width
-
-        return plot_width(Results(**vars(self)), ax)
-
-    def plot_functions(self, ax: "Axes | None" = None, *, feature: int = 0, output: int = 0) -> "Axes":
-        """One output of each optimizer's best network, along `feature` with the others at their means."""
-        from .figures import Results, plot_functions
-
-        return plot_functions(Results(**vars(self)), ax, feature, output)
-
-    def plot(self) -> "Figure":
-        """The three plots side by side."""
-        from .figures import Results, plot_all
-
-        return plot_all(Results(**vars(self)))
 
 
 def compare(
@@ -140,7 +74,7 @@ def compare(
         As for `fit`, but for `max_inputs`. `n_jobs` also spreads the runs over processes. `time_limit` and
         `effort` limit the convex fit alone, so the call takes longer: only `steps` limits the training.
     """
-    from .runs import Recipe  # first, so that a missing torch is reported before any work
+    from .runs import Recipe, train_all  # first, so that a missing torch is reported before any work
 
     of_problem, options = split_keywords(keywords)
     whole = Problem(X, y, as_positive(lam, "lam"), **of_problem)
@@ -156,9 +90,10 @@ def compare(
     recipes = [Recipe(*key, steps, batch_size) for key in _grid(optimizers, widths, seeds)]
     rates = _given_rates({} if learning_rates is None else learning_rates)
     optimum = _warm_fit(problem, **{name: keywords[name] for name in keywords.keys() - of_problem.keys()})
-    if optimum.status is Status.INTERRUPTED:
-        return _tabulate(optimum, {}, test)
-    return _tabulate(optimum, _train_all(problem, recipes, rates, options), test)
+    trained = (
+        {} if optimum.status is Status.INTERRUPTED else train_all(problem, recipes, rates, options.n_jobs)
+    )
+    return _tabulate(optimum, trained, test)
 
 
 def _warm_fit(problem: Problem, **options: Any) -> Fit:
@@ -232,30 +167,6 @@ def _split(
     return Problem(*kept[:2], sample_weight=kept[2], **asdict(problem.settings)), test
 
 
-def _train_all(
-    problem: Problem, recipes: list["Recipe"], given: dict[str, float], options: Options
-) -> dict["Recipe", "Run"]:
-    from .runs import search_learning_rate, train_stably
-
-    pilots: dict[tuple[str, int], Recipe] = {}
-    for recipe in recipes:
-        if recipe.optimizer not in given:
-            pilots.setdefault((recipe.optimizer, recipe.width), recipe)
-    # Processes, because threads would wait for each other's Python steps on the clock.
-    with Parallel(options.n_jobs, prefer="processes") as parallel:
-        _log.info("searching for learning rates")
-        found = parallel(delayed(search_learning_rate)(problem, pilot) for pilot in pilots.values())
-        rates = dict(zip(pilots, found, strict=True))
-        tuned = [
-            replace(
-                recipe, learning_rate=given.get(recipe.optimizer) or rates[recipe.optimizer, recipe.width]
-            )
-            for recipe in recipes
-        ]
-        _log.info("training %d networks", len(tuned))
-        return dict(parallel(delayed(train_stably)(problem, r, r.optimizer not in given) for r in tuned))
-
-
 def _tabulate(optimum: Fit, trained: dict["Recipe", "Run"], test: Rows | None) -> Comparison:
     ours = np.array([(step, at.seconds, at.objective) for step, at in enumerate(optimum.history)])
     entries = [((r.optimizer, r.width, r.seed), r.learning_rate, *run) for r, run in trained.items()]
@@ -263,13 +174,11 @@ def _tabulate(optimum: Fit, trained: dict["Recipe", "Run"], test: Rows | None) -
     records, curves = [], []
     for key, rate, network, curve in entries:
         labels = dict(zip(("optimizer", "width", "seed"), key, strict=True))
-        records.append(
-            labels | {"learning_rate": rate, "seconds": curve[-1, 1]} | _score(optimum, network, test)
-        )
         step, seconds, objective = curve.T
-        curves.append(
-            pd.DataFrame(labels | {"step": step.astype(int), "seconds": seconds, "objective": objective})
-        )
+        score = _score(optimum, network, test)
+        records.append({**labels, "learning_rate": rate, "seconds": seconds[-1], **score})
+        measured = {"step": step.astype(int), "seconds": seconds, "objective": objective}
+        curves.append(pd.DataFrame(labels | measured))
     runs, course = pd.DataFrame(records), pd.concat(curves, ignore_index=True)
     # F* lies between the bound and the best network seen, which is a rival's if our fit was cut short.
     best = runs[["objective", "balanced_objective"]].min(axis=None)

@@ -8,7 +8,7 @@ path norm. So with k = s/δ², the problem on those rows has λ/δ² throughout,
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class Restated:
         """
         if self.exact:
             return 0.0
-        rows, unsigned = problem.instance, Network(*map(np.abs, _parts(self.network)))
+        rows, unsigned = problem.instance, Network(*map(np.abs, astuple(self.network)))
         sizes = unsigned.predict(np.abs(rows.X)).reshape(rows.Y.shape).max(axis=1)
         if self.lift is not None:
             sizes += objective / self.lam * np.hypot.reduce(rows.X, axis=1)
@@ -86,7 +86,7 @@ def restate(network: Network, X: ArrayLike, y: ArrayLike, lam: float, keywords: 
     if s != 1:
         lines.append(f"The module's factor {s:.6g} leaves its neurons with lam = {lam / s:.6g}.")
     if settings.intercept != "decayed" or not delta or delta**2 == s:
-        return Restated(Network(*_parts(network)), X, lam / s, keywords, lines, origin.exact)
+        return Restated(Network(*astuple(network)), X, lam / s, keywords, lines, origin.exact)
     if settings.max_inputs:
         raise ValueError("max_inputs is not supported with both a constant factor and intercept='decayed'")
     k = s / delta**2
@@ -95,10 +95,6 @@ def restate(network: Network, X: ArrayLike, y: ArrayLike, lam: float, keywords: 
     rows = k * np.column_stack((stated.X, np.full(len(stated.X), settings.bias)))
     lines.append(f"Its output bias has lam = {lam / delta**2:.6g}.")
     return Restated(lifted, rows, lam / delta**2, keywords | {"bias": False}, lines, False, k)
-
-
-def _parts(network: Network) -> tuple[Any, ...]:
-    return network.hidden, network.bias, network.output, network.intercept, network.linear
 
 
 def _check(origin: Origin, keywords: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ Everything is float64 on one thread. The clock covers the optimiser's steps alon
 the search for a learning rate, or the measuring of the training curve.
 """
 
+import logging
 import math
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from ..core.network import Network
 from ..core.problem import Problem
@@ -25,6 +27,8 @@ _RETREATS = 3
 _WARM_UP = 0.05  # the share of the steps over which the learning rate rises
 _LINE_SEARCH = 25  # evaluations; torch's own limit
 _BLOW_UP = 10  # a run has diverged if it ends this many times above where it began
+
+_log = logging.getLogger("convexrelu")
 
 
 @dataclass(frozen=True)
@@ -238,3 +242,23 @@ def train_stably(problem: Problem, recipe: Recipe, searched: bool) -> tuple[Reci
             recipe = replace(recipe, learning_rate=recipe.learning_rate / _RATE_STEP)
             run = train(problem, recipe)
     return recipe, run
+
+
+def train_all(
+    problem: Problem, recipes: list[Recipe], given: dict[str, float], n_jobs: int | None
+) -> dict[Recipe, Run]:
+    """Each run, at its optimizer's `given` rate, or else at one that suits its width's first seed."""
+    pilots: dict[tuple[str, int], Recipe] = {}
+    for recipe in recipes:
+        if recipe.optimizer not in given:
+            pilots.setdefault((recipe.optimizer, recipe.width), recipe)
+    # Processes, because threads would wait for each other's Python steps on the clock.
+    with Parallel(n_jobs, prefer="processes") as parallel:
+        _log.info("searching for learning rates")
+        found = parallel(delayed(search_learning_rate)(problem, pilot) for pilot in pilots.values())
+        rates = dict(zip(pilots, found, strict=True))
+        tuned = [
+            replace(r, learning_rate=given.get(r.optimizer) or rates[r.optimizer, r.width]) for r in recipes
+        ]
+        _log.info("training %d networks", len(tuned))
+        return dict(parallel(delayed(train_stably)(problem, r, r.optimizer not in given) for r in tuned))

@@ -228,6 +228,16 @@ def test_the_librarys_complaints_cite_lines_of_the_file(run):
     assert "warning: one outlying row (line 9)" in outcome.err
 
 
+def test_a_label_that_names_a_row_is_not_taken_for_one(run):
+    write("t.csv", "x,y\n1,row 1\n2,row 1\n3,row 1\n4,row 2\n5,row 2\n6,row 2\n7,row 90\n")
+    outcome = run("fit t.csv --loss softmax --folds 2")
+    assert outcome.status == 2 and "'row 90'" in outcome.err
+
+
+def test_the_help_of_compare_says_what_its_time_limit_covers(run):
+    assert "--time-limit limit the convex fit alone" in " ".join(run("compare --help").out.split())
+
+
 def test_ctrl_c_still_reports_and_saves_the_best_so_far(run):
     np.savetxt("hard.txt", np.random.default_rng(0).standard_normal((300, 13)))
     with start(

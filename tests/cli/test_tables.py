@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from convexrelu.cli.inputs import read_data
 from convexrelu.cli.parser import build_parser
 from convexrelu.cli.tables import dataset, grid
 
@@ -27,7 +26,7 @@ def read(tmp_path):
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
         options = build_parser().parse_args(["fit", str(path), *["--loss", "logistic"] * classify])
         vars(options).update(form or {}, **roles)
-        return read_data(options)
+        return dataset.read_dataset(options)
 
     return read
 
@@ -122,7 +121,7 @@ def test_floats_are_read_to_the_last_bit(read, style):
 
 def test_standard_input_is_a_table(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(EUROPEAN.encode())))
-    assert values(read_data(build_parser().parse_args(["fit", "-"]))) == VALUES
+    assert values(dataset.read_dataset(build_parser().parse_args(["fit", "-"]))) == VALUES
 
 
 def test_a_workbook_is_read_with_its_own_row_numbers(read, tmp_path):

@@ -24,6 +24,13 @@ def test_the_optimum_is_judged_optimal(optimum):
     assert judgement.best.objective <= judgement.objective * (1 + 1e-14)
 
 
+def test_a_scaling_is_applied_and_stated(optimum):
+    scaling = cr.Scaling([1, -2], [0.5, 4], 3, 8)
+    judgement = cr.certify(optimum.network, X / [0.5, 4] + [1, -2], 3 + 8 * Y, LAM, scaling=scaling)
+    assert judgement.verdict == "optimal" and judgement.objective == pytest.approx(optimum.objective)
+    assert "scaled first" in str(judgement) and "without scaling" not in str(judgement)
+
+
 def test_imbalance_is_told_apart_from_a_worse_function(optimum):
     network = optimum.network
     skewed = cr.Network(3 * network.hidden, 3 * network.bias, network.output / 3)

@@ -1,15 +1,15 @@
 """``convexrelu certify``: how far weights from anywhere are from the optimum."""
 
 from argparse import Namespace
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from ...core.losses import LOSSES
-from ...models.scaling import Scaling
 from ...training.certification import certify
-from ..console import as_flags, print_json, print_report
-from ..inputs import MODEL_OPTIONS, fit_keywords, read_data, read_model, read_weights, table_name
+from ..console import as_flags, print_report
+from ..inputs import MODEL_OPTIONS, fit_keywords, read_model, read_weights
 from ..outputs import check_model_name, check_outputs, model_of, save_model
 from ..reports import data_fields, data_rows, problem_rows, proof_fields, scaling_rows
+from ..tables.dataset import read_dataset
 
 _FINDINGS = ("verdict", "objective", "balanced_objective", "imbalance", "lower_bound", "gap", "implied_lam")
 
@@ -26,7 +26,7 @@ def run(args: Namespace) -> int:
     scaling = model.scaling if model else None
     check_model_name(args.out, scaled=scaling is not None)
 
-    data = read_data(args, model)
+    data = read_dataset(args, model)
     network = model.network if model else read_weights(args.network, data.X.shape[1])
     if data.X.shape[1] != network.n_features:
         raise ValueError(
@@ -34,36 +34,23 @@ def run(args: Namespace) -> int:
             "--features names them, in the network's order"
         )
     if model:
-        stored = {name: getattr(model.settings, name) for name in MODEL_OPTIONS}
-        keywords = {**stored, **keywords}
+        keywords = {name: getattr(model.settings, name) for name in MODEL_OPTIONS} | keywords
     elif LOSSES[args.loss or "squared"].as_columns(data.y).shape[1] != network.n_outputs:
         raise ValueError(
             f"the network has {network.n_outputs} output(s), which needs as many columns in --target, "
             "or as many classes with --loss softmax"
         )
-    if data.sample_weight is not None:
-        keywords["sample_weight"] = data.sample_weight
-    units = scaling or Scaling.identity(network.n_features)
-    judgement = certify(network, units.transform(data.X), units.transform_target(data.y), lam, **keywords)
+    judgement = certify(
+        network, data.X, data.y, lam, scaling=scaling, sample_weight=data.sample_weight, **keywords
+    )
 
-    if scaling:  # the library was given scaled data, and would say that nothing was scaled
-        judgement = replace(judgement, statement=judgement.statement[:-1])
-    best = judgement.best
+    best, settings = judgement.best, judgement.best.problem.settings
+    fields = {name: getattr(judgement, name) for name in _FINDINGS}
+    fields |= {"width": network.width, **asdict(settings), "best": proof_fields(best)}
+    rows = [*data_rows(data), *scaling_rows(data, scaling), *problem_rows(settings)]
     try:
         if args.out:
             save_model(model_of(best, data, scaling, model.truncation if model else None), args.out)
     finally:  # a full disk must not cost the result too
-        if args.json:
-            findings = {name: getattr(judgement, name) for name in _FINDINGS}
-            size = {"width": network.width, **asdict(best.problem.settings)}
-            print_json({**findings, **size, "best": proof_fields(best), **data_fields(data, scaling)})
-        else:
-            print_report(
-                [
-                    *data_rows(table_name(args), data),
-                    *scaling_rows(data, scaling, from_file=True),
-                    *problem_rows(best.problem.settings),
-                ]
-            )
-            print(f"\n{as_flags(str(judgement))}")
+        print_report(args.json, fields | data_fields(data, scaling), rows, as_flags(str(judgement)))
     return 0 if judgement.verdict == "optimal" else 1

@@ -2,14 +2,17 @@
 
 from argparse import Namespace
 
+import matplotlib
+
 from ...core.problem import Problem
 from ...estimators.folds import checked_scales, choose_scaling
 from ...models.files import write_atomically
 from ...training.comparison import compare
-from ..console import citing_lines, print_json, print_report
-from ..inputs import MODEL_OPTIONS, fit_keywords, given, read_data, table_name
+from ..console import citing_lines, print_report
+from ..inputs import MODEL_OPTIONS, fit_keywords, given
 from ..outputs import check_outputs, save_figure
 from ..reports import data_fields, data_rows, problem_rows, proof_fields, proof_rows, scaling_rows
+from ..tables.dataset import read_dataset
 
 _OF_TRAINING = ("optimizers", "widths", "seeds", "steps", "batch_size", "holdout")
 _LEGEND = "Medians over the seeds. Excess is objective / optimum - 1; balanced, after rescaling each neuron."
@@ -18,7 +21,7 @@ _LEGEND = "Medians over the seeds. Excess is objective / optimum - 1; balanced, 
 def run(args: Namespace) -> int:
     keywords = fit_keywords(args) | given(args, *_OF_TRAINING)
     check_outputs(args)
-    data = read_data(args)
+    data = read_dataset(args)
     X, y, scaling = data.X, data.y, None
     if args.scale:
         with citing_lines(data.lines):
@@ -28,33 +31,19 @@ def run(args: Namespace) -> int:
         X, y = scaling.transform(X), scaling.transform_target(y)
     comparison = compare(X, y, args.lam, sample_weight=data.sample_weight, **keywords)
 
-    optimum, runs = comparison.optimum, comparison.runs
+    optimum, runs, problem = comparison.optimum, comparison.runs, comparison.optimum.problem
+    fields = {**proof_fields(optimum), **data_fields(data, scaling), "runs": runs.to_dict("records")}
+    table = [*data_rows(data), *scaling_rows(data, scaling, problem.settings)]
+    if args.holdout:
+        table.append(("held out", f"{len(y) - len(problem.y):,} rows; test_error is their mean loss"))
+    proof = [*problem_rows(problem.settings), *proof_rows(optimum)]
+    summary = comparison.summary().to_string(index=False, float_format="{:.3g}".format)
     try:
         if args.out:
             write_atomically(args.out, runs.to_csv(index=False).encode())
     finally:  # a full disk must not cost the result too
-        if args.json:
-            print_json(
-                {**proof_fields(optimum), **data_fields(data, scaling), "runs": runs.to_dict("records")}
-            )
-        else:
-            held_out = [
-                ("held out", f"{len(y) - len(optimum.problem.y):,} rows; test_error is their mean loss")
-            ]
-            print_report(
-                [
-                    *data_rows(table_name(args), data),
-                    *scaling_rows(data, scaling, bias=args.bias is None),
-                    *(held_out if args.holdout else []),
-                ],
-                [*problem_rows(optimum.problem.settings), *proof_rows(optimum)],
-            )
-            print(
-                f"\n{comparison.summary().to_string(index=False, float_format='{:.3g}'.format)}\n\n{_LEGEND}"
-            )
+        print_report(args.json, fields, table, proof, summary, _LEGEND)
     if args.plot:
-        import matplotlib
-
         matplotlib.use("agg")  # a file needs no window
         save_figure(comparison.plot(), args.plot)
     return 0

@@ -4,18 +4,19 @@ import math
 import shlex
 import textwrap
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...core.losses import LOSSES
 from ...core.recovery import Equivalence
+from ...estimators.selection import Selection
 from ...estimators.summary import list_terms
-from ...estimators.workflow import ScaledFit, fit_scaled
+from ...estimators.workflow import fit_scaled
 from ...fitting.result import Fit
 from ...models.model import Model
-from ..console import Rows, citing_lines, listed, print_json, print_report
-from ..inputs import classifies, fit_keywords, given, read_data, table_name
+from ..console import Fields, Rows, citing_lines, listed, print_report
+from ..inputs import fit_keywords, given
 from ..outputs import check_model_name, check_outputs, model_of, save_figure, save_model
 from ..parser import add_cross_validation
 from ..reports import (
@@ -28,12 +29,7 @@ from ..reports import (
     scaling_rows,
     truncation_rows,
 )
-from ..tables.dataset import Dataset
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from ...estimators.selection import Selection
+from ..tables.dataset import Dataset, read_dataset
 
 _TOP_TERMS = 8
 _CELLS_TO_RANK = 1_000_000  # evenly spaced rows rank a large table's terms well enough
@@ -49,54 +45,85 @@ def run(args: Namespace) -> int:
         )
     if args.folds == 1:
         raise ValueError("--folds must be at least 2")
-    if args.truncate and classifies(args):
+    if args.truncate and LOSSES[args.loss or "squared"].classifies:
         raise ValueError(f"--truncate clips a regression's predictions; leave it out with --loss {args.loss}")
     if args.n_patterns and args.method != "sample":
         raise ValueError("--n-patterns needs --method sample")
     check_outputs(args)
     check_model_name(args.out, scaled=args.scale)
-    data = read_data(args)
+    data = read_dataset(args)
 
     search = {"cv": args.folds, "groups": data.groups, "one_standard_error": args.one_standard_error}
     keywords |= {name: value for name, value in search.items() if value is not None}
     with citing_lines(data.lines):
-        result = fit_scaled(
+        fit, scaling, selection = fit_scaled(
             data.X, data.y, sample_weight=data.sample_weight, classes=data.classes, **keywords
         )
-    model = model_of(result.fit, data, result.scaling if args.scale else None, args.truncate)
+    model = model_of(fit, data, scaling if args.scale else None, args.truncate)
     try:
         if args.out:
             save_model(model, args.out)
     finally:  # a full disk must not cost the result too
-        if args.json:
-            print_json(_fields(args, data, model, result))
-        else:
-            _print_report(args, data, model, result)
+        _report(args, data, model, fit, selection)
     if args.plot:
-        save_figure(_draw(data, model, result.selection), args.plot)
+        _draw(data, model, selection, args.plot)
     return 0
 
 
-def _training_errors(data: Dataset, model: Model) -> dict[str, Any]:
-    """In the targets' units, weighted as the fit was."""
-    fitted, loss, weights = model.predict(data.X), LOSSES[model.settings.loss], data.sample_weight
-    if data.classes is None:
-        return {"training_rmse": np.sqrt(np.average((fitted - data.y) ** 2, axis=0, weights=weights))}
-    return {
-        f"training_{loss.title.replace(' ', '_')}": np.average(
-            loss.pointwise(fitted, data.y), weights=weights
-        ),
-        "training_accuracy": np.average(model.predict_labels(data.X) == data.observed, weights=weights),
+def _report(args: Namespace, data: Dataset, model: Model, fit: Fit, selection: Selection | None) -> None:
+    measure = _classification_errors if data.classes else _regression_errors
+    errors, error_rows = measure(data, model, selection)
+    terms, repeat = _top_terms(model, fit), selection and _repeating_command(args, data, selection)
+    fields = {
+        **proof_fields(fit),
+        "advice": fit.advice,
+        "equivalence": fit.equivalence and fit.equivalence._asdict(),
+        "truncation": model.truncation,
+        **errors,
+        "cross_validation": selection and vars(selection),
+        "repeat": repeat,
+        "largest_terms": terms,
+        **data_fields(data, model.scaling),
     }
+    problem = [*problem_rows(model.settings), *_selection_rows(args, selection, model)]
+    print_report(
+        args.json,
+        fields,
+        [*data_rows(data), *scaling_rows(data, model.scaling, model.settings)],
+        [*problem, *proof_rows(fit), *error_rows, *truncation_rows(model.truncation)],
+        _term_rows(terms),
+        _equivalence_rows(fit.equivalence),
+        [("to repeat", repeat)] if repeat else [],
+    )
 
 
-def _held_out_error(selection: "Selection") -> dict[str, Any]:
-    if (loss := LOSSES[selection.loss]).classifies:
-        return {f"held_out_{loss.title.replace(' ', '_')}": selection.held_out_error}
-    return {"held_out_rmse": math.sqrt(selection.held_out_error)}
+def _regression_errors(data: Dataset, model: Model, selection: Selection | None) -> tuple[Fields, Rows]:
+    """In the targets' units, weighted as the fit was."""
+    error = np.sqrt(np.average((model.predict(data.X) - data.y) ** 2, axis=0, weights=data.sample_weight))
+    text, units = "root mean squared error {}, in the units of {}", listed(model.targets, 10)
+    fields, rows = {"training_rmse": error}, [("training", text.format(_figures(error), units))]
+    if selection:
+        if model.scaling and model.targets[1:]:  # targets in different units cannot be averaged
+            units = "the standardised targets"
+        fields["held_out_rmse"] = error = np.sqrt(selection.held_out_error)
+        rows.append(("held out", text.format(_figures(error), units)))
+    return fields, rows
 
 
-def _repeating_command(args: Namespace, data: Dataset, selection: "Selection") -> str:
+def _classification_errors(data: Dataset, model: Model, selection: Selection | None) -> tuple[Fields, Rows]:
+    loss, weights = LOSSES[model.settings.loss], data.sample_weight
+    key = loss.title.replace(" ", "_")
+    error = np.average(loss.pointwise(model.predict(data.X), data.y), weights=weights)
+    accuracy = np.average(model.predict_labels(data.X) == data.observed, weights=weights)
+    fields = {f"training_{key}": error, "training_accuracy": accuracy}
+    rows = [("training", f"{loss.title} {error:.4g}, accuracy {accuracy:.1%}")]
+    if selection:
+        fields[f"held_out_{key}"] = selection.held_out_error
+        rows.append(("held out", f"{loss.title} {selection.held_out_error:.4g}"))
+    return fields, rows
+
+
+def _repeating_command(args: Namespace, data: Dataset, selection: Selection) -> str:
     """The user's command, with what cross-validation chose in place of its options."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     add_cross_validation(parser)
@@ -111,7 +138,7 @@ def _repeating_command(args: Namespace, data: Dataset, selection: "Selection") -
     return shlex.join(words + parser.parse_known_args(args.words[1:])[1])
 
 
-def _top_terms(model: Model, fit: Fit) -> list[dict[str, Any]]:
+def _top_terms(model: Model, fit: Fit) -> list[Fields]:
     rows = fit.problem.instance
     step = math.ceil(rows.X.size / _CELLS_TO_RANK)
     terms = list_terms(model, [rows.X[::step]], rows.sample_weight[::step], digits=4)[:-1][:_TOP_TERMS]
@@ -119,58 +146,11 @@ def _top_terms(model: Model, fit: Fit) -> list[dict[str, Any]]:
     return [{"term": term, "coefficient": fit.problem.as_outputs(values)} for term, values in pairs]
 
 
-def _fields(args: Namespace, data: Dataset, model: Model, result: ScaledFit) -> dict[str, Any]:
-    fit, _, selection = result
-    return {
-        **proof_fields(fit),
-        "advice": fit.advice,
-        "equivalence": fit.equivalence and fit.equivalence._asdict(),
-        "truncation": model.truncation,
-        **_training_errors(data, model),
-        **(_held_out_error(selection) if selection else {}),
-        "cross_validation": selection and vars(selection),
-        "repeat": selection and _repeating_command(args, data, selection),
-        "largest_terms": _top_terms(model, fit),
-        **data_fields(data, model.scaling),
-    }
-
-
-def _print_report(args: Namespace, data: Dataset, model: Model, result: ScaledFit) -> None:
-    fit, _, selection = result
-    units = listed(model.targets, 10)
-    errors = [("training", _describe(_training_errors(data, model), model, units))]
-    if selection:
-        standardised = args.scale and model.targets[1:]  # targets in different units cannot be averaged
-        held_out_units = "the standardised targets" if standardised else units
-        errors.append(("held out", _describe(_held_out_error(selection), model, held_out_units)))
-    errors += truncation_rows(model.truncation)
-    print_report(
-        [*data_rows(table_name(args), data), *scaling_rows(data, model.scaling, bias=model.settings.bias)],
-        [*problem_rows(model.settings), *_selection_rows(args, selection, model), *proof_rows(fit), *errors],
-        _term_rows(_top_terms(model, fit)),
-        _equivalence_rows(fit.equivalence),
-        [("to repeat", _repeating_command(args, data, selection))] if selection else [],
-    )
-
-
 def _figures(values: Any) -> str:
     return listed([f"{value:.4g}" for value in np.ravel(values)], 10)
 
 
-def _describe(errors: dict[str, Any], model: Model, units: str) -> str:
-    forms = {
-        "rmse": "root mean squared error {text}, in the units of {units}",
-        "loss": "{title} {text}",
-        "accuracy": "accuracy {0:.1%}",
-    }
-    words = {"title": LOSSES[model.settings.loss].title, "units": units}
-    return ", ".join(
-        forms[key.rpartition("_")[2]].format(value, text=_figures(value), **words)
-        for key, value in errors.items()
-    )
-
-
-def _term_rows(terms: list[dict[str, Any]]) -> Rows:
+def _term_rows(terms: list[Fields]) -> Rows:
     rows: list[tuple[str, str]] = []
     for each in terms:
         factor = ("({})" if np.ndim(each["coefficient"]) else "{}").format(_figures(each["coefficient"]))
@@ -179,7 +159,7 @@ def _term_rows(terms: list[dict[str, Any]]) -> Rows:
     return rows
 
 
-def _selection_rows(args: Namespace, selection: "Selection | None", model: Model) -> Rows:
+def _selection_rows(args: Namespace, selection: Selection | None, model: Model) -> Rows:
     if selection is None:
         return []
     tried = counted(len(selection.lams), "value")
@@ -207,7 +187,7 @@ def _equivalence_rows(check: Equivalence | None) -> Rows:
     ]
 
 
-def _draw(data: Dataset, model: Model, selection: "Selection | None") -> "Figure":
+def _draw(data: Dataset, model: Model, selection: Selection | None, path: str) -> None:
     from matplotlib.figure import Figure
 
     from ...estimators.plots import plot_fit, plot_path
@@ -217,4 +197,4 @@ def _draw(data: Dataset, model: Model, selection: "Selection | None") -> "Figure
     plot_fit(model, data.X, data.observed, ax=figure.add_subplot(1, panels, 1))
     if selection:
         plot_path(selection, ax=figure.add_subplot(1, panels, 2))
-    return figure
+    save_figure(figure, path)

@@ -1,7 +1,6 @@
 """``convexrelu predict``: CSV with one row for each row of the table."""
 
 import csv
-import functools
 import io
 import sys
 from argparse import Namespace
@@ -13,15 +12,14 @@ import numpy as np
 from ...core.losses import LOSSES
 from ...models.files import load
 from ...models.model import Label, Model, ModelSet
-from ..console import listed, printable, quoted, say
-from ..inputs import read_data
-from ..tables.dataset import Dataset
+from ..console import named_lines, printable, quoted, say
+from ..tables.dataset import Dataset, read_dataset
 from ..tables.numbers import NUMBER
 
 
 def run(args: Namespace) -> int:
     model = load(args.model)
-    data = read_data(args, model, with_target=False)
+    data = read_dataset(args, model, with_target=False)
     for note in (*data.notes, *_extrapolation(model, data)):
         say(f"note: {note}")
     columns = [[_as_cell(name), *map(_as_cell, cells)] for name, cells in data.copied]
@@ -45,20 +43,15 @@ def _predictions(model: Model | ModelSet, X: np.ndarray) -> list[tuple[str, Any]
     else:
         labels = [("prediction", list(map(_as_cell, model.predict_labels(X).tolist())))]
         names = model.classes or (range(len(values)) if loss.couples_outputs else (-1, 1))
-    return [
-        *labels,
-        *zip([f"{word}_{name}" for name in names] if len(values) > 1 else [word], values, strict=True),
-    ]
+    titles = [f"{word}_{name}" for name in names] if len(values) > 1 else [word]
+    return [*labels, *zip(titles, values, strict=True)]
 
 
 def _extrapolation(model: Model | ModelSet, data: Dataset) -> list[str]:
-    far = functools.reduce(np.logical_or, (part.far_outside(data.X) for part in model.models))
+    far = np.any([part.far_outside(data.X) for part in model.models], axis=0)
     lines = np.compress(far.any(axis=1), data.lines).tolist()
-    names = [name for column in data.columns for name in column.feature_names]
-    note = (
-        f"line{'s' * (len(lines) > 1)} {listed(lines, 8)}: far outside the training range of "
-        f"{quoted(np.compress(far.any(axis=0), names).tolist())}, so the model extrapolates"
-    )
+    names = quoted(np.compress(far.any(axis=0), data.feature_names).tolist())
+    note = f"{named_lines(lines)}: far outside the training range of {names}, so the model extrapolates"
     return [note] if lines else []
 
 

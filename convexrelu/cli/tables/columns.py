@@ -102,20 +102,19 @@ def _may_be_level(table: Table, values: Values) -> bool:
 
 
 def _doubt(table: Table, values: Values) -> str | None:
-    levels, cells = values.levels or (), table.cells[values.column]
+    levels, n_rows = values.levels or (), len(table.lines)
     spellings = {loosely(level): level for level in levels}
     if 2 * sum(bool(_QUANTITY.fullmatch(level)) for level in levels) > len(levels):
         doubt = "holds dates, times or amounts, which must be written as plain numbers"
-    elif len(levels) > min(MAX_LEVELS, max(2, 0.75 * len(cells))):
-        doubt = f"has {len(levels):,} different texts in {len(cells):,} rows, as names do"
+    elif len(levels) > min(MAX_LEVELS, max(2, 0.75 * n_rows)):
+        doubt = f"has {len(levels):,} different texts in {n_rows:,} rows, as names do"
     elif twin := next((level for level in levels if spellings[loosely(level)] != level), None):
         doubt = f"has both {twin!r} and {spellings[loosely(twin)]!r}, which may be one level"
     else:
         return None
     row = int(np.argmax(np.isnan(table.numbers(values.column)) & ~values.holes))
-    return (
-        f"{table.place(row, values.column)} ({cells[row][:60]!r}) {doubt} (--categorical keeps it as it is)"
-    )
+    level = levels[int(values.numbers[row])]
+    return f"{table.place(row, values.column)} ({level[:60]!r}) {doubt} (--categorical keeps it as it is)"
 
 
 def _fault(table: Table, values: Values) -> str:

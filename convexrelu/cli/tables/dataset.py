@@ -28,6 +28,7 @@ Columns = list[Values]
 class Dataset(NamedTuple):
     """A table's `kept` rows, in the user's units. A classifier's y is as its loss takes it."""
 
+    name: str
     X: Floats
     columns: tuple[Column, ...]
     kept: np.ndarray
@@ -51,16 +52,21 @@ class Dataset(NamedTuple):
         return self.y if self.classes is None else np.array(self.classes, object)[self.y.clip(0).astype(int)]
 
 
-def read_dataset(options: Namespace, model: Model | ModelSet | None, *, with_target: bool) -> Dataset:
+def read_dataset(
+    options: Namespace, model: Model | ModelSet | None = None, *, with_target: bool = True
+) -> Dataset:
     """The table as `model` reads it, with or without the target; or else as the data of a new fit."""
-    grid = read_grid(options)
+    name, grid = "standard input" if options.table == "-" else options.table, None
     loss = LOSSES[model.models[0].settings.loss if model else options.loss or "squared"]
     try:
-        table = Table(grid, options)
+        table = Table(grid := read_grid(options), options)
         inputs, targets = _for_model(table, model, with_target) if model else _for_fit(table, loss.classifies)
-        return _assemble(table, inputs, targets, loss, is_new=model is None)
+        data = _assemble(name, table, inputs, targets, loss, is_new=model is None)
     except ValueError as error:  # the table may be on another sheet
-        raise ValueError("; ".join((str(error), *grid.notes))) from error
+        raise ValueError("; ".join((f"{name}: {error}", *(grid.notes if grid else ())))) from error
+    if model and with_target and data.sample_weight is None:
+        return data._replace(sample_weight=model.models[0].sample_weight)
+    return data
 
 
 def _for_fit(table: Table, classify: bool) -> tuple[Columns, Columns]:
@@ -190,7 +196,9 @@ def _for_model(table: Table, model: Model | ModelSet, with_target: bool) -> tupl
     return inputs, [read_as(table, k, model.classes) for k in target]
 
 
-def _assemble(table: Table, inputs: Columns, targets: Columns, loss: Loss, is_new: bool) -> Dataset:
+def _assemble(
+    name: str, table: Table, inputs: Columns, targets: Columns, loss: Loss, is_new: bool
+) -> Dataset:
     weights = [Values(k, table.numbers(k)) for k in table.chosen("weights")]
     guessed = {values.column for values in inputs if is_new}.difference(table.chosen("categorical"))
     kept = usable_rows(table, inputs + targets + weights, guessed)
@@ -206,6 +214,7 @@ def _assemble(table: Table, inputs: Columns, targets: Columns, loss: Loss, is_ne
     columns = tuple(Column(table.names[values.column], values.levels) for values in inputs)
     lines = np.union1d(table.lines, table.gaps)
     data = Dataset(
+        name=name,
         X=_features(columns, inputs),
         columns=columns,
         kept=np.isin(lines, table.lines[kept]),

@@ -50,7 +50,7 @@ def find_header(head: np.ndarray, lines: np.ndarray) -> tuple[int, bool]:
         return first, True
     texts = (pd.Series(cells).value_counts(sort=False) for cells in head[first:, used & ~numeric].T)
     tops_levels = any(counts.iloc[0] == 1 < counts.iloc[1:].min() for counts in texts)
-    if has_word[first] or tops_levels or (counts_up and len(run) > 1):
+    if word[first, numeric].any() or tops_levels or (counts_up and len(run) > 1):
         shown = ", ".join(map(repr, top[:6]))
         raise ValueError(f"line {line} ({shown}) could be names or data; give --header {line} or --no-header")
     return first, False

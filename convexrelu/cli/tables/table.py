@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...models.levels import tidy
-from ..console import listed, quoted
+from ..console import named_lines, quoted
 from .grid import HEAD, Grid
 from .layout import find_header, name_columns
 from .numbers import TWO_READINGS, decimal_mark, to_numbers
@@ -57,9 +57,9 @@ class Table:
 
     def note_lines(self, verb: str, lines: np.ndarray, why: str) -> None:
         if len(lines):
-            self.notes.append(f"{verb} line{'s' * (len(lines) > 1)} {listed(lines.tolist(), 8)} ({why})")
+            self.notes.append(f"{verb} {named_lines(lines.tolist())} ({why})")
 
-    def place(self, row: int, column: int) -> str:
+    def place(self, row: int | np.integer, column: int) -> str:
         return f"line {self.lines[row]}, column {self.names[column]!r}"
 
     def quote(self, columns: Iterable[int]) -> str:
