@@ -35,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError:
         message = "there is not enough memory; use fewer rows or features"
+    except console.TableError as error:
+        message = str(error)
     except (ValueError, ImportError) as error:
         message = console.as_flags(str(error))
     console.say(f"convexrelu {args.command}: error: {message}")

@@ -26,6 +26,10 @@ _KEYWORD = re.compile(
 )
 
 
+class TableError(ValueError):
+    """Its message already speaks of options, and holds the user's own names, so `as_flags` must skip it."""
+
+
 def printable(text: str) -> str:
     """Names come from users' files, so control characters are shown rather than obeyed."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

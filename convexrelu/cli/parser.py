@@ -1,6 +1,7 @@
 """The subcommands and their options. An option left as None takes the library's default."""
 
 import argparse
+import contextlib
 import math
 import re
 from typing import Any, NoReturn
@@ -200,13 +201,10 @@ def _add_format(parser: argparse.ArgumentParser) -> None:
 
 
 def _positive(text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 < value < math.inf:
-        raise argparse.ArgumentTypeError(f"must be a positive, finite number such as 1e-3, not {text!r}")
-    return value
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"must be a positive, finite number such as 1e-3, not {text!r}")
 
 
 def _count(text: str) -> int:
@@ -224,10 +222,10 @@ def _counts(text: str) -> list[int]:
 
 
 def _numbers(text: str) -> list[float]:
-    try:
-        return [float(word) for word in _words(text)]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"must be numbers such as 1,0.25,0, not {text!r}") from None
+    with contextlib.suppress(ValueError):
+        if all(map(math.isfinite, numbers := [float(word) for word in _words(text)])):
+            return numbers
+    raise argparse.ArgumentTypeError(f"must be numbers such as 1,0.25,0, not {text!r}")
 
 
 def _spans(text: str) -> list[range]:

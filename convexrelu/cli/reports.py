@@ -1,7 +1,6 @@
 """The parts that reports share, each as lines to read and as fields of JSON."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from ..core.problem import Settings
 from ..core.wording import describe_goal, describe_terms
 from ..fitting.result import Fit
 from ..models.scaling import Scaling
-from .console import Rows, listed, quoted
+from .console import Fields, Rows, listed, quoted
 from .tables.dataset import Dataset
 
 _MOST_NAMES = 40
@@ -39,21 +38,17 @@ def data_rows(data: Dataset) -> Rows:
     ]
 
 
-def _weight_fields(data: Dataset) -> dict[str, Any] | None:
-    if data.sample_weight is None:
-        return None
-    positive = data.sample_weight[data.sample_weight > 0].tolist() or [0.0]
-    return {"positive_rows": np.count_nonzero(data.sample_weight), "min": min(positive), "max": max(positive)}
+def _weight_fields(weights: np.ndarray) -> Fields:
+    positive = weights[weights > 0].tolist() or [0.0]
+    return {"positive_rows": np.count_nonzero(weights), "min": min(positive), "max": max(positive)}
 
 
 def _describe_weights(data: Dataset) -> str:
-    if not (weights := _weight_fields(data)):
+    if data.sample_weight is None:
         return "none: every row counts equally"
-    return (
-        f"{data.weights or 'stored in the model file'}: {weights['positive_rows']:,} of "
-        f"{counted(len(data.X), 'row')} count, "
-        f"with weights from {weights['min']:g} to {weights['max']:g}"
-    )
+    source = data.weights or "stored in the model file, in the order of the fitted rows"
+    form = "{}: {positive_rows:,} of {} count, with weights from {min:g} to {max:g}"
+    return form.format(source, counted(len(data.sample_weight), "row"), **_weight_fields(data.sample_weight))
 
 
 def scaling_rows(data: Dataset, scaling: Scaling | None, settings: Settings | None = None) -> Rows:
@@ -73,7 +68,7 @@ def scaling_rows(data: Dataset, scaling: Scaling | None, settings: Settings | No
     ]
 
 
-def data_fields(data: Dataset, scaling: Scaling | None) -> dict[str, Any]:
+def data_fields(data: Dataset, scaling: Scaling | None) -> Fields:
     return {
         "n_samples": data.X.shape[0],
         "n_features": data.X.shape[1],
@@ -82,7 +77,7 @@ def data_fields(data: Dataset, scaling: Scaling | None) -> dict[str, Any]:
         "levels": {column.name: column.levels for column in data.columns if column.levels},
         "classes": data.classes,
         "weights": data.weights,
-        "sample_weight": _weight_fields(data),
+        "sample_weight": None if data.sample_weight is None else _weight_fields(data.sample_weight),
         "notes": data.notes,
         "scaling": scaling and asdict(scaling),
     }
@@ -111,7 +106,7 @@ def proof_rows(fit: Fit) -> Rows:
     ]
 
 
-def proof_fields(fit: Fit) -> dict[str, Any]:
+def proof_fields(fit: Fit) -> Fields:
     return {
         "objective": fit.objective,
         "lower_bound": fit.lower_bound,

@@ -228,6 +228,27 @@ def test_the_librarys_complaints_cite_lines_of_the_file(run):
     assert "warning: one outlying row (line 9)" in outcome.err
 
 
+@pytest.mark.parametrize("command", ["certify net.npz t.csv", "compare t.csv --no-scale"])
+def test_certify_and_compare_cite_lines_too(run, command):
+    np.savez("net.npz", hidden=[[1.0]], bias=[0.0], output=[1.0])
+    write("t.csv", "x,y\n1,2\n1e70,5\n3,3\n")
+    assert "1e+70 at line 3" in run(f"{command} --lam 1").err
+
+
+def test_names_of_files_and_columns_are_not_spelled_as_options(run):
+    write("max_norm.csv", "n_jobs,x,y\na,1,2\nb,2,2\nc,3,1\n")
+    message = run("fit max_norm.csv").err
+    assert "error: max_norm.csv: " in message and message.endswith("--exclude n_jobs\n")
+
+
+def test_stored_weights_do_not_fit_a_table_of_another_length(run):
+    run("fit kinds.csv --features kind --weights x --lam 1e-2 --out m.json")
+    write("short.csv", "kind,y\nred,5\nblue,7\n")
+    assert "holds weights for 6 rows" in run("certify m.json short.csv").err
+    refuted = run("verify m.json short.csv")
+    assert refuted.status == 1 and "6 of 6 rows count" in refuted.out
+
+
 def test_a_label_that_names_a_row_is_not_taken_for_one(run):
     write("t.csv", "x,y\n1,row 1\n2,row 1\n3,row 1\n4,row 2\n5,row 2\n6,row 2\n7,row 90\n")
     outcome = run("fit t.csv --loss softmax --folds 2")
@@ -283,6 +304,7 @@ def test_ctrl_c_still_reports_and_saves_the_best_so_far(run):
         ("fit five.csv --max-norm 1 --one-standard-error", "--one-standard-error is for"),
         ("fit five.csv --folds 1", "--folds must be at least 2"),
         ("fit five.csv --column-scales 1,2", "--column-scales must have one value per"),
+        ("fit five.csv --column-scales nan", "must be numbers"),
         ("fit five.csv --column-scales a", "must be numbers"),
         ("fit five.csv --column-scales 1 --no-scale", "not allowed with"),
         ("fit five.csv --out five.csv", "overwrite an input"),

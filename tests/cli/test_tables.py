@@ -334,6 +334,11 @@ def test_a_first_sheet_without_a_table_points_to_the_others(read, tmp_path):
     assert values(read(path, {"sheet": "Data"})) == VALUES
 
 
+def test_an_empty_first_sheet_points_to_the_others(read, tmp_path):
+    with pytest.raises(ValueError, match=r"no rows of data.*--sheet takes 'Sheet1', 'Data'"):
+        read(workbook(tmp_path, Sheet1=[], Data=VALUES))
+
+
 WRITERS = {"csv.gz": "to_csv", "parquet": "to_parquet", "feather": "to_feather", "dta": "to_stata"}
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from ...core.losses import LOSSES
 from ...training.certification import certify
-from ..console import as_flags, print_report
+from ..console import as_flags, citing_lines, print_report
 from ..inputs import MODEL_OPTIONS, fit_keywords, read_model, read_weights
 from ..outputs import check_model_name, check_outputs, model_of, save_model
 from ..reports import data_fields, data_rows, problem_rows, proof_fields, scaling_rows
@@ -40,9 +40,10 @@ def run(args: Namespace) -> int:
             f"the network has {network.n_outputs} output(s), which needs as many columns in --target, "
             "or as many classes with --loss softmax"
         )
-    judgement = certify(
-        network, data.X, data.y, lam, scaling=scaling, sample_weight=data.sample_weight, **keywords
-    )
+    if (weights := data.sample_weight) is not None and len(weights) != len(data.X):
+        raise ValueError(f"{args.network} holds weights for {len(weights):,} rows, not these; give --weights")
+    with citing_lines(data.lines):
+        judgement = certify(network, data.X, data.y, lam, scaling=scaling, sample_weight=weights, **keywords)
 
     best, settings = judgement.best, judgement.best.problem.settings
     fields = {name: getattr(judgement, name) for name in _FINDINGS}

@@ -5,7 +5,7 @@ from argparse import Namespace
 import matplotlib
 
 from ...core.problem import Problem
-from ...estimators.folds import checked_scales, choose_scaling
+from ...estimators.folds import checked_scales, choose_scaling, scaled_data
 from ...models.files import write_atomically
 from ...training.comparison import compare
 from ..console import citing_lines, print_report
@@ -22,14 +22,14 @@ def run(args: Namespace) -> int:
     keywords = fit_keywords(args) | given(args, *_OF_TRAINING)
     check_outputs(args)
     data = read_dataset(args)
-    X, y, scaling = data.X, data.y, None
-    if args.scale:
-        with citing_lines(data.lines):
-            problem = Problem(X, y, args.lam, sample_weight=data.sample_weight, **given(args, *MODEL_OPTIONS))
-            scales = checked_scales(args.column_scales, problem, scale=True)
-            scaling = choose_scaling(problem, scale=True, column_scales=scales)
-        X, y = scaling.transform(X), scaling.transform_target(y)
-    comparison = compare(X, y, args.lam, sample_weight=data.sample_weight, **keywords)
+    X, y, weights = data.X, data.y, data.sample_weight
+    with citing_lines(data.lines):  # not around the comparison, whose holdout shuffles the rows
+        whole = Problem(X, y, args.lam, sample_weight=weights, **given(args, *MODEL_OPTIONS))
+        scales = checked_scales(args.column_scales, whole, args.scale)
+        scaling = choose_scaling(whole, scale=True, column_scales=scales) if args.scale else None
+    if scaling:
+        X, y = scaled_data(scaling, X, y)
+    comparison = compare(X, y, args.lam, sample_weight=weights, **keywords)
 
     optimum, runs, problem = comparison.optimum, comparison.runs, comparison.optimum.problem
     fields = {**proof_fields(optimum), **data_fields(data, scaling), "runs": runs.to_dict("records")}

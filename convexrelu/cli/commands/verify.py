@@ -2,12 +2,11 @@
 
 from argparse import Namespace
 from dataclasses import asdict, replace
-from typing import Any
 
 from ...models.files import load
 from ...models.model import Model, ModelSet
 from ...models.verification import verify
-from ..console import as_flags, print_report
+from ..console import Fields, as_flags, print_report
 from ..inputs import given
 from ..outputs import check_outputs
 from ..reports import data_fields, data_rows, problem_rows, scaling_rows, truncation_rows
@@ -35,7 +34,7 @@ def run(args: Namespace) -> int:
     return 0 if result.valid else 1
 
 
-def _fields(model: Model) -> dict[str, Any]:
+def _fields(model: Model) -> Fields:
     return {
         "claims": {name: getattr(model, name) for name in ("objective", "lower_bound", "gap", "certified")},
         **asdict(model.settings),

@@ -11,7 +11,7 @@ from ...core.losses import LOSSES, Loss
 from ...core.validation import MAX_CELLS, Floats
 from ...models.columns import MAX_LEVELS, Column
 from ...models.model import Label, Model, ModelSet
-from ..console import quoted
+from ..console import TableError, quoted
 from .columns import Values, read_as, read_feature, read_levels, usable_rows
 from .grid import read_grid
 from .table import Table
@@ -63,7 +63,7 @@ def read_dataset(
         inputs, targets = _for_model(table, model, with_target) if model else _for_fit(table, loss.classifies)
         data = _assemble(name, table, inputs, targets, loss, is_new=model is None)
     except ValueError as error:  # the table may be on another sheet
-        raise ValueError("; ".join((f"{name}: {error}", *(grid.notes if grid else ())))) from error
+        raise TableError("; ".join((f"{name}: {error}", *(grid.notes if grid else ())))) from error
     if model and with_target and data.sample_weight is None:
         return data._replace(sample_weight=model.models[0].sample_weight)
     return data

@@ -20,9 +20,9 @@ class Table:
         blank, ignored = (grid.cells == "").all(axis=1), np.zeros(len(grid.lines), dtype=bool)
         for span in options.ignore_lines or ():
             ignored |= (grid.lines >= span.start) & (grid.lines < span.stop)
-        rows = np.flatnonzero(~blank & ~ignored & ~np.isin(grid.cells[:, 0], ("```", "```csv")))
+        rows = np.flatnonzero(~blank & ~ignored & ~np.isin(grid.cells[:, :1], ("```", "```csv")).any(axis=1))
         line = grid.header or options.header  # 0 for no header, and None for not known
-        if line and line not in grid.lines[rows]:
+        if len(rows) and line and line not in grid.lines[rows]:
             raise ValueError(f"--header {line} names a line that is blank, ignored or past the end")
         first, self.has_header = int(np.searchsorted(grid.lines[rows], line or 0)), bool(line)
         if line is None and len(rows):
