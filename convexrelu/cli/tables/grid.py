@@ -9,7 +9,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,22 +105,21 @@ def _from_text(text: str, separator: str | None) -> Grid:
     lines = re.sub(r"(?m)^# +", "#\u00a0", text).removesuffix("\n").split("\n")  # a comment sign is no cell
     separator = separator or _choose_separator(list(islice(filter(str.strip, lines), HEAD)))
     reader = _split([*lines, ""], separator)  # the extra line is a row of its own unless a quote is open
-    rows, starts = [], [1]
+    texts, counts, starts = [], [], [1]
     for row in reader:
         _check_size(len(lines) - HEAD, len(row))
-        rows.append(row)
+        texts += row
+        counts.append(len(row))
         starts.append(reader.line_num + 1)
-    if rows.pop():
+    if counts.pop():
         raise ValueError(f"a quote on line {starts[-2]} is never closed; check the quotes, or --separator")
-    lengths = np.fromiter(map(len, rows), int)
-    width = max(lengths.max(), 1)
+    lengths, width = np.array(counts), max(1, *counts)
+    cells = np.full((len(lengths), width), "", dtype=object)
+    cells[np.arange(width) < lengths[:, None]] = np.array(texts, dtype=object)
     for k in np.flatnonzero(np.diff(starts) > 1):  # a quoted cell holds line breaks
-        if any(cell.count(separator) == cell.count("\n") * (width - 1) > 0 for cell in rows[k]):
+        if any(cell.count(separator) == cell.count("\n") * (width - 1) > 0 for cell in cells[k]):
             raise ValueError(f"a quote on line {starts[k]} swallows the next rows; close or remove it")
-    cells = np.full((len(rows), width), "", dtype=object)
-    cells[np.arange(width) < lengths[:, None]] = np.fromiter(
-        map(str.strip, chain.from_iterable(rows)), object
-    )
+    np.frompyfunc(str.strip, 1, 1)(cells, out=cells)
     return Grid(cells, np.broadcast_to(np.nan, cells.shape), np.array(starts[:-2]), lengths, separator)
 
 
