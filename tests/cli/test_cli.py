@@ -228,6 +228,37 @@ def test_the_librarys_complaints_cite_lines_of_the_file(run):
     assert "warning: one outlying row (line 9)" in outcome.err
 
 
+@pytest.mark.parametrize("command", ["certify net.npz t.csv", "compare t.csv --no-scale"])
+def test_certify_and_compare_cite_lines_too(run, command):
+    np.savez("net.npz", hidden=[[1.0]], bias=[0.0], output=[1.0])
+    write("t.csv", "x,y\n1,2\n1e70,5\n3,3\n")
+    assert "1e+70 at line 3" in run(f"{command} --lam 1").err
+
+
+def test_names_of_files_and_columns_are_not_spelled_as_options(run):
+    write("max_norm.csv", "n_jobs,x,y\na,1,2\nb,2,2\nc,3,1\n")
+    message = run("fit max_norm.csv").err
+    assert "error: max_norm.csv: " in message and message.endswith("--exclude n_jobs\n")
+
+
+def test_stored_weights_do_not_fit_a_table_of_another_length(run):
+    run("fit kinds.csv --features kind --weights x --lam 1e-2 --out m.json")
+    write("short.csv", "kind,y\nred,5\nblue,7\n")
+    assert "holds weights for 6 rows" in run("certify m.json short.csv").err
+    refuted = run("verify m.json short.csv")
+    assert refuted.status == 1 and "6 of 6 rows count" in refuted.out
+
+
+def test_a_label_that_names_a_row_is_not_taken_for_one(run):
+    write("t.csv", "x,y\n1,row 1\n2,row 1\n3,row 1\n4,row 2\n5,row 2\n6,row 2\n7,row 90\n")
+    outcome = run("fit t.csv --loss softmax --folds 2")
+    assert outcome.status == 2 and "'row 90'" in outcome.err
+
+
+def test_the_help_of_compare_says_what_its_time_limit_covers(run):
+    assert "--time-limit limit the convex fit alone" in " ".join(run("compare --help").out.split())
+
+
 def test_ctrl_c_still_reports_and_saves_the_best_so_far(run):
     np.savetxt("hard.txt", np.random.default_rng(0).standard_normal((300, 13)))
     with start(
@@ -273,6 +304,7 @@ def test_ctrl_c_still_reports_and_saves_the_best_so_far(run):
         ("fit five.csv --max-norm 1 --one-standard-error", "--one-standard-error is for"),
         ("fit five.csv --folds 1", "--folds must be at least 2"),
         ("fit five.csv --column-scales 1,2", "--column-scales must have one value per"),
+        ("fit five.csv --column-scales nan", "must be numbers"),
         ("fit five.csv --column-scales a", "must be numbers"),
         ("fit five.csv --column-scales 1 --no-scale", "not allowed with"),
         ("fit five.csv --out five.csv", "overwrite an input"),
@@ -350,6 +382,13 @@ def test_a_model_without_names_does_not_take_an_identifier_for_its_feature(run):
     write("new.csv", "id,x\n1,0\n2,2\n")
     assert "--features" in run("predict m.json new.csv").err
     assert run("predict m.json new.csv --features x").numbers == cr.load("m.json").predict([0, 2]).tolist()
+
+
+def test_certify_leaves_excluded_columns_out_for_a_model_without_names(run):
+    table = pd.read_csv("five.csv")
+    cr.save(cr.fit(table.x, table.y, 1e-2), "m.json")
+    table.assign(note=3, spare=7)[["note", "x", "y", "spare"]].to_csv("t.csv", index=False)
+    assert run("certify m.json t.csv --exclude note,spare").status == 0
 
 
 def test_a_column_that_is_constant_up_to_rounding_moves_no_prediction(run):
