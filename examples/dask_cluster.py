@@ -1,6 +1,7 @@
 """Run a proof on a Dask cluster, and get the very certificate that threads give.
 
-Give `Client` a scheduler's address to use other machines. Each needs the same release of convexrelu.
+Needs `pip install "dask[distributed]"`. Give `Client` a scheduler's address to use other machines. Each
+needs the same release of convexrelu.
 """
 
 import numpy as np

@@ -1,8 +1,7 @@
-"""Every example script and notebook runs to its end, and so does the tutorial."""
+"""Every example script and notebook runs to its end, and so does the code in the docs."""
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,15 +51,25 @@ def test_notebook_is_stored_without_outputs_and_runs(path):
     assert not any("UncertifiedWarning" in out.get("text", "") for out in outputs)
 
 
-@pytest.mark.filterwarnings("error::convexrelu.UncertifiedWarning")
-def test_every_line_of_the_tutorial_runs(tmp_path, monkeypatch):
-    text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+def run_blocks(page):
+    text = (ROOT / page).read_text(encoding="utf-8")
     blocks = re.findall(r"(?s)```python\n(.*?)```", text)
     assert 2 * len(blocks) == text.count("```") > 0
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks), {})
+
+
+@pytest.mark.filterwarnings("error::convexrelu.UncertifiedWarning")
+def test_every_line_of_the_tutorial_runs_outside_a_clone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_blocks("docs/tutorial.md")
     subprocess.run([sys.executable, "-m", "convexrelu.checker", "proof.zip"], check=True)
+
+
+@pytest.mark.filterwarnings("error::convexrelu.UncertifiedWarning")
+@pytest.mark.parametrize("page", ["estimators", "model-files", "plots"])
+def test_the_code_of_a_page_runs_outside_a_clone(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_blocks(f"docs/{page}.md")
 
 
 def test_the_reference_lists_every_public_name():
