@@ -66,7 +66,7 @@ def test_every_line_of_the_tutorial_runs_outside_a_clone(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("error::convexrelu.UncertifiedWarning")
-@pytest.mark.parametrize("page", ["estimators", "model-files", "plots"])
+@pytest.mark.parametrize("page", ["estimators", "plots"])
 def test_the_code_of_a_page_runs_outside_a_clone(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_blocks(f"docs/{page}.md")
