@@ -7,6 +7,7 @@ every step, so degenerate rows cannot make it cycle. Callers check the result; n
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from ..core.validation import Floats
@@ -47,6 +48,11 @@ class Zonotope(NamedTuple):
         shortest, change = padded_zeros(p), padded_zeros(p + 1)
         free = own_zeros(p + 1, dtype=np.int64)
         return cls(low, high, multipliers, shortest, movable, products, free, *qr_storage(p + 1, p), change)
+
+
+@register_jitable
+def pass_work(n: int, p: int) -> int:
+    return 60 + 12 * p + n * (p + 4) // 24
 
 
 @step
@@ -97,7 +103,7 @@ def _settle(rows: Rows, space: Zonotope, k: int) -> int:
 
 @step
 def shorten(rows: Rows, space: Zonotope, enough: float) -> int:
-    """Shorten e until it is least or no longer than `enough`. Returns the passes made over the rows."""
+    """Shorten e until it is least or no longer than `enough`. Returns the counted work, with the set-up's."""
     n, p = len(rows.by_row), len(rows.by_column)
     t, e = space.multipliers, space.shortest
     for i in range(0, len(t), DOUBLES):
@@ -117,4 +123,4 @@ def shorten(rows: Rows, space: Zonotope, enough: float) -> int:
         if append_column(space.Q, space.R, k, space.change) > 0:
             k = _settle(rows, space, k + 1)
     project_out(e, space.Q, k, space.change)  # e cancels badly; as a direction it must lie on its hyperplanes
-    return passes
+    return pass_work(n, p) * (passes + 4)

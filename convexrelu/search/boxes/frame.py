@@ -16,7 +16,7 @@ from ...checker.frame import make_frame
 from ...checker.rounding import gamma
 from ...core.validation import Floats
 from ...kernels.lanes import SINGLES, padded
-from ...kernels.rows import Rows, principal_axes, row_lengths
+from ...kernels.rows import Rows, principal_axes
 from ..tree import MAX_DEPTH
 
 MAX_ORDER = SINGLES
@@ -42,13 +42,10 @@ class Frame(NamedTuple):
 
 def whitening(Z: Floats, rho: Floats, threshold: float) -> tuple[Floats, Floats]:
     """Directions V and scales s ≥ 1 that make the weighted rows about isotropic. Any choice is sound."""
-    weights = mass = np.abs(rho)
-    for _ in range(2):
-        spread, V = principal_axes(Z * np.sqrt(weights / weights.sum())[:, None], complete=True)
-        # Along directions where the rows barely vary, ‖w‖ is what a box must resolve.
-        floor = 0.25 * spread[1:] @ spread[1:] / (len(V) - 1) + (threshold / mass.sum()) ** 2
-        scales = 1 / np.sqrt(spread**2 + floor)
-        weights = mass / (row_lengths(Z @ (V.T * scales)) + 1e-100)
+    mass = np.abs(rho).sum()
+    spread, V = principal_axes(Z * np.sqrt(np.abs(rho) / mass)[:, None], complete=True)
+    # Along directions where the rows barely vary, ‖w‖ is what a box must resolve.
+    scales = 1 / np.hypot(spread, 10 * threshold / mass)
     return V, np.clip(scales / scales[0], 1, 2.0**50)
 
 

@@ -48,7 +48,7 @@ def close_leaf(
         fixed = weight if on[i] else 0.0
         space.low[i], space.high[i] = (fixed, fixed) if weight > 0 else (weight, 0.0)
         space.multipliers[i] = space.low[i] if products[i] > 0 else space.high[i]
-    work = (4 + shorten(rows, space, threshold * (1 - 1e-11))) * (60 + 12 * p + n * (p + 4) // 24)
+    work = shorten(rows, space, threshold * (1 - 1e-11))
     if _length_bound(rows, space) <= threshold:
         return CLOSED, work
     inner_products(rows.by_column, space.shortest, products)

@@ -113,9 +113,7 @@ def _judge(state: State, depth: int, node: Floats, ledger: Ledger) -> int:
         store(path.slope, here[START] + positives + q, load(box.slope, whole_tiles(positives) + q))
 
     excess, terms = _excess_at_centre(box, face, positives, negatives)
-    # A box that is too small to halve is on the rim of some violators, so pricing should climb from it too.
-    axis = _choose_axis(path, box, level, p, -excess)
-    if axis == OPEN or excess > 2 * allowance + 2 * EPS32 * (8 * size + terms) + 2 * (1 - frame.shrink):
+    if excess > 2 * allowance + 2 * EPS32 * (8 * size + terms) + 2 * (1 - frame.shrink):
         direction = leaves.space.shortest
         clear(direction)
         facing = 0.0
@@ -128,7 +126,7 @@ def _judge(state: State, depth: int, node: Floats, ledger: Ledger) -> int:
 
     # A leaf costs passes over all n rows, so larger tables bisect for longer before they try them.
     few = count_bundles(frame, path, level, _FEW_BUNDLES) <= _FEW_BUNDLES
-    here[STREAK] = path.levels[level - 1, STREAK] + 1 if few and excess > -0.15 else 0
+    here[STREAK] = path.levels[level - 1, STREAK] + 1 if few else 0
     if here[STREAK] and 1 << min(14 + here[STREAK], 60) >= n * n:
         most = 8 << min(here[STREAK], 30)
         verdict, work = close_by_leaves(
@@ -139,7 +137,7 @@ def _judge(state: State, depth: int, node: Floats, ledger: Ledger) -> int:
             log_violator(ledger, leaves.space.shortest, node[SIGN])
         if verdict != OPEN:
             return LEAVES if verdict == CLOSED else VIOLATED
-    return axis
+    return _choose_axis(path, box, level, p, -excess)
 
 
 @step

@@ -24,8 +24,8 @@ def find_peak(data: Data, work: Work, sign: float) -> tuple[float, int]:
 
     Leaves the peak in `work.space`. Returns its score, or 0 if it was not reached, and the counted work.
     """
-    first, u, space, n, passes = work.sizes[0], work.sizes[1], work.space, len(data.rho), 0
-    p, settled = len(data.axes), False
+    first, u, space, n = work.sizes[0], work.sizes[1], work.space, len(data.rho)
+    spent, settled = 0, False
     for _ in range(8):
         for i in range(n):
             k, weight = i - first, sign * data.rho[i]
@@ -36,7 +36,7 @@ def find_peak(data: Data, work: Work, sign: float) -> tuple[float, int]:
             space.multipliers[i] = weight if work.signs[k] > 0 else 0.0
             space.low[i] = -math.inf if work.side[k] < 0 else space.multipliers[i]
             space.high[i] = math.inf if work.side[k] > 0 else space.multipliers[i]
-        passes += 4 + shorten(data.rows, space, 0.0)
+        spent += shorten(data.rows, space, 0.0)
         inner_products(data.rows.by_column, space.shortest, space.products)
         settled = True
         for k in range(u):
@@ -45,7 +45,7 @@ def find_peak(data: Data, work: Work, sign: float) -> tuple[float, int]:
         if settled:
             break
     score = math.sqrt(dot(space.shortest, space.shortest)) if settled else 0.0
-    return score, passes * (60 + 12 * p + n * (p + 4) // 24)
+    return score, spent
 
 
 @step

@@ -14,7 +14,7 @@ from ...kernels.budget import Budget
 from ...kernels.jit import kernel
 from ...kernels.linear import dot
 from ...kernels.rows import Rows
-from ...kernels.zonotope import Zonotope, shorten
+from ...kernels.zonotope import Zonotope, pass_work, shorten
 from ..space import Space
 from .climbing import Priced
 
@@ -32,19 +32,19 @@ def _project(
     out: Floats,
 ) -> int:
     """Write each cone's best neuron and score, 0 below `floor`. Cone 2k + j is pattern k, sign (−1)^j."""
-    n, p, passes = len(rows.by_row), len(rows.by_column), 0
+    n, p, work = len(rows.by_row), len(rows.by_column), 0
     for row in range(len(cones)):
         pattern, sign = patterns[cones[row] >> 1], 1.0 - 2 * (cones[row] & 1)
         for i in range(n):
             space.multipliers[i] = sign * dual[i] if pattern[i] else 0.0
             space.low[i] = sign * dual[i] if pattern[i] else -math.inf
             space.high[i] = math.inf if pattern[i] else 0.0
-        passes += shorten(rows, space, floor)
+        work += shorten(rows, space, floor)
         length = math.sqrt(dot(space.shortest, space.shortest))
         for j in range(p):
             out[row, j] = space.shortest[j] / length
         out[row, p], out[row, p + 1] = sign, length if length > floor else 0.0
-    return passes
+    return work
 
 
 class ConePricer:
@@ -68,13 +68,11 @@ class ConePricer:
     ) -> tuple[Floats, Floats, NDArray[np.int64]]:
         n, p = self.rows.Z.shape
         out = np.zeros((len(cones), p + 2))
-        each = 60 + 12 * p + n * (p + 4) // 24
-        for first in range(0, len(cones), size := 1 + _SLICE_WORK // (each * 6 * p)):
+        for first in range(0, len(cones), size := 1 + _SLICE_WORK // (pass_work(n, p) * 6 * p)):
             part = slice(first, first + size)
-            passes = _project(
+            budget.spent += _project(
                 self.rows, self.scratch, dual[0], self.patterns, cones[part], 0.8 * lam, out[part]
             )
-            budget.spent += passes * each
             if budget.out_of_time():
                 break
         best = np.argsort(-out[:, -1], kind="stable")[: min(most, np.count_nonzero(out[:, -1]))]
