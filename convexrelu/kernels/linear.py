@@ -46,7 +46,21 @@ def clear(out: Floats) -> None:
 @step
 def project_out(x: Floats, Q: Floats, k: int, parts: Floats) -> None:
     """Remove from x its parts along Q[:k], and add them to `parts`."""
-    for j in range(k):
+    blocked = k - k % 4
+    for j in range(0, blocked, 4):  # four sums at a time hide each other's latency, and share x's loads
+        one = two = three = four = zeros_for(x)
+        for i in range(0, len(x), DOUBLES):
+            at = load(x, i)
+            one, two = multiply_add(at, load(Q, (j, i)), one), multiply_add(at, load(Q, (j + 1, i)), two)
+            three = multiply_add(at, load(Q, (j + 2, i)), three)
+            four = multiply_add(at, load(Q, (j + 3, i)), four)
+        a, b, c, d = total(one), total(two), total(three), total(four)
+        for i in range(0, len(x), DOUBLES):
+            left = multiply_add(-a, load(Q, (j, i)), multiply_add(-b, load(Q, (j + 1, i)), load(x, i)))
+            store(x, i, multiply_add(-c, load(Q, (j + 2, i)), multiply_add(-d, load(Q, (j + 3, i)), left)))
+        parts[j], parts[j + 1] = parts[j] + a, parts[j + 1] + b
+        parts[j + 2], parts[j + 3] = parts[j + 2] + c, parts[j + 3] + d
+    for j in range(blocked, k):
         part = dot(Q[j], x)
         add_multiple(x, -part, Q[j])
         parts[j] += part
@@ -107,7 +121,7 @@ def solve_upper(R: Floats, k: int, x: Floats) -> None:
             value -= total(sums)
         for rest in range(j, k):
             value -= R[row, rest] * x[rest]
-        x[row] = value / R[row, row]
+        x[row] = value * (1 / R[row, row])  # the division need not wait for the sum
 
 
 @step
