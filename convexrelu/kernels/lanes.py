@@ -179,6 +179,12 @@ def zeros_for(typing: Any, array: Any) -> Any:
     return _lanes_of(array)(array), lambda c, b, s, v: ir.Constant(c.get_value_type(s.return_type), None)
 
 
+@intrinsic
+def lane_count(typing: Any, array: Any) -> Any:
+    """How many of the array's elements a vector holds. Unlike its `itemsize`, this is a constant."""
+    return types.intp(array), lambda c, b, s, v: c.get_constant(types.intp, _lanes_of(array).count)
+
+
 def _ternary(name: str) -> Any:
     def define(typing: Any, x: Any, y: Any, z: Any) -> Any:
         return _first_lanes((x, y, z))(x, y, z), lambda c, b, s, v: call_llvm(

@@ -7,7 +7,19 @@ from numba import types
 from numba.core import cgutils
 
 from .jit import step
-from .lanes import SINGLES, Lanes, address, call_llvm, intrinsic, load, multiply_add, shuffle, store, unsigned
+from .lanes import (
+    SINGLES,
+    Lanes,
+    address,
+    call_llvm,
+    intrinsic,
+    lane_count,
+    load,
+    multiply_add,
+    shuffle,
+    store,
+    unsigned,
+)
 
 TILE = 8
 """`add_product` works on this many rows at a time, so the arrays must have room for whole tiles of them."""
@@ -18,7 +30,7 @@ _BLOCK = 128  # rows of the right factor that stay in the cache together
 @step
 def add_product(out: Any, left: Any, across: int, down: int, right: Any, rows: int, inner: int) -> None:
     """out[i] += Σ_k L(i, k) · right[k], where L(i, k) is entry i·across + k·down of `left`, read flat."""
-    lanes, a = 64 // out.itemsize, unsigned(across)
+    lanes, a = lane_count(out), unsigned(across)
     for first in range(0, inner, _BLOCK):
         for i in range(0, rows, TILE):
             for j in range(0, out.shape[1], lanes):
@@ -55,7 +67,7 @@ def add_product(out: Any, left: Any, across: int, down: int, right: Any, rows: i
 def clear_rows(out: Any, rows: int) -> None:
     """Zero the first `rows`, and the rest of their last tile."""
     for i in range((rows + TILE - 1) & -TILE):
-        for j in range(0, out.shape[1], 64 // out.itemsize):
+        for j in range(0, out.shape[1], lane_count(out)):
             store(out, (i, j), 0.0)
 
 

@@ -5,7 +5,16 @@ import math
 from ..checker import rounding
 from ..core.validation import Floats
 from ..kernels.jit import step
-from ..kernels.lanes import DOUBLES, fused_multiply_add, lane, load, multiply_add, store, zeros_for
+from ..kernels.lanes import (
+    DOUBLES,
+    fused_multiply_add,
+    lane,
+    lane_count,
+    load,
+    multiply_add,
+    store,
+    zeros_for,
+)
 
 EPS = rounding.EPS
 EPS32 = 2.0**-24
@@ -31,7 +40,7 @@ def accurate_dot(x: Floats, y: Floats) -> float:
 
 
 @step
-def eliminates(A: Floats, order: int, lanes: int) -> bool:
+def eliminates(A: Floats, order: int) -> bool:
     """Whether symmetric elimination of A's upper triangle meets only positive pivots. Destroys A.
 
     If so, A + ΔA is positive semidefinite for some |ΔA_jk| ≤ γ_{order+3} √(A_jj A_kk), as for Cholesky's
@@ -43,6 +52,6 @@ def eliminates(A: Floats, order: int, lanes: int) -> bool:
             return False
         for j in range(k + 1, order):
             factor = -A[k, j] / pivot
-            for i in range(j & -lanes, order, lanes):
+            for i in range(j & -lane_count(A), order, lane_count(A)):
                 store(A, (j, i), multiply_add(factor, load(A, (k, i)), load(A, (j, i))))
     return True

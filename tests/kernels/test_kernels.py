@@ -25,7 +25,7 @@ def tile_products(rows, first, second, count, order, moments, transposed, combin
 
 @kernel
 def is_definite(A, order):
-    return eliminates(A, order, 8)
+    return eliminates(A, order)
 
 
 @kernel

@@ -188,7 +188,7 @@ def _closes(box: Box, p: int, face: int, proposal: Any, allowance: float) -> boo
     store(box.vectors, DIAGONAL, D)
     for j in range(p):
         store(box.M, j, D * load(box.identity, j) - load(box.C, j))
-    return eliminates(box.M, p, SINGLES)
+    return eliminates(box.M, p)
 
 
 @step

@@ -60,7 +60,7 @@ def closes(data: Data, work: Work, theta: float, threshold: float) -> bool:
     level -= SAFE * EPS * (3 * (n + 24) * (trace + level) + 16 * (p + 4) * p * level) + 1e-149
     for j in range(p):
         M[j, j] += level
-    return room > 0 and eliminates(M, p, DOUBLES)
+    return room > 0 and eliminates(M, p)
 
 
 @step

@@ -58,7 +58,7 @@ def _try_bound(data: Data, work: Work, node: Singles, ledger: Ledger) -> tuple[b
             for k in range(0, work.M.shape[1], SINGLES):
                 store(work.spare, (j, k), -load(work.M, (j, k)))
             work.spare[j, j] += 2 * goal * goal / value * (1 - 1e-4)
-        if eliminates(work.spare, p, SINGLES):
+        if eliminates(work.spare, p):
             _widen(data, work, node)
             form_columns(data, work, node[SIGN], work.exact_A, data.rows.by_row, work.exact_C)
             for k in range(u + 1):

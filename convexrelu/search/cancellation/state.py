@@ -23,6 +23,7 @@ from ...kernels.jit import step
 from ...kernels.lanes import (
     SINGLES,
     bits,
+    lane_count,
     load,
     lowest_bit,
     multiply_add,
@@ -164,21 +165,21 @@ def copy(target: Singles, source: Singles, count: int) -> None:
 @step
 def row_dot(A: Any, k: int, B: Any, i: int) -> float:
     sums = zeros_for(A)
-    for j in range(0, A.shape[1], 64 // A.itemsize):
+    for j in range(0, A.shape[1], lane_count(A)):
         sums = multiply_add(load(A, (k, j)), load(B, (i, j)), sums)
     return total(sums)
 
 
 @step
 def subtract_row(A: Any, k: int, factor: float, Z: Any, i: int) -> None:
-    for j in range(0, A.shape[1], 64 // A.itemsize):
+    for j in range(0, A.shape[1], lane_count(A)):
         store(A, (k, j), multiply_add(-factor, load(Z, (i, j)), load(A, (k, j))))
 
 
 @step
 def subtract_block(work: Work, A: Any, C: Any, count: int, at: int, Z: Any, r: int) -> None:
     """A −= CᵀZ for the block of rows from r on. Its `count` entries are C's first, and belong at `at`."""
-    lanes, columns, sample = 64 // A.itemsize, work.columns[at:], work.sample[r:]
+    lanes, columns, sample = lane_count(A), work.columns[at:], work.sample[r:]
     for first in range(0, count, 64):  # one loop over many entries, since its end is hard to predict
         left = 0
         for s in range(0, 64, lanes):
@@ -195,7 +196,7 @@ def subtract_block(work: Work, A: Any, C: Any, count: int, at: int, Z: Any, r: i
 @step
 def form_columns(data: Data, work: Work, sign: float, A: Any, Z: Any, C: Any) -> None:
     """A = G − CᵀZ, in the precision of the arrays. A NaN in C is left out: see `bound`."""
-    first, u, rows, lanes = work.sizes[0], work.sizes[1], work.sizes[2], 64 // A.itemsize
+    first, u, rows, lanes = work.sizes[0], work.sizes[1], work.sizes[2], lane_count(A)
     for j in range(0, A.shape[1], lanes):
         head = zeros_for(A)
         for i in range(len(data.rho)):
