@@ -24,7 +24,7 @@ import scipy.sparse
 
 
 def _dot(a, b):
-    return sum(map(mul, a, b))
+    return sum(map(mul, a, b, strict=True))
 
 
 def _table(X):
@@ -201,7 +201,9 @@ def _all_networks(X, free_biases=False, bias=True, patterns=None):
     neurons = [(sign, pattern[:, None]) for pattern in patterns for sign in (1, -1)]
     flat = cp.Variable(len(neurons) * Z.shape[1])
     outputs = np.hstack([sign * on * Z for sign, on in neurons])
-    cones = scipy.sparse.block_diag([np.where(on, Z, -Z) for _, on in neurons], format="csr")
+    cones = scipy.sparse.block_diag(
+        [scipy.sparse.coo_array(np.where(on, Z, -Z)) for _, on in neurons], format="csr"
+    )
     weights = cp.reshape(flat, (Z.shape[1], len(neurons)), order="F")
     lengths = cp.Variable(len(neurons))
     constraints = [cones @ flat >= 0, cp.SOC(lengths, weights[:-1] if free_biases else weights, axis=0)]

@@ -22,7 +22,7 @@ def _require_limits(archive: zipfile.ZipFile, size: int) -> None:
     require(size <= MOST_RECORD_BYTES, f"a record has over {MOST_RECORD_BYTES:,} bytes")
 
 
-def write_records(file: IO[bytes], records: Iterable[Record]) -> Generator[Record, None, None]:
+def write_records(file: IO[bytes], records: Iterable[Record]) -> Generator[Record]:
     """Pass the records on, writing each to `file` on the way."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for number, record in enumerate(records):

@@ -25,7 +25,7 @@ from .rounding import TINY, Floats, accurate_dot, exact_sum, gamma
 INTERPOLATION_TOLERANCE = 1e-8
 _CELLS_AT_ONCE = 1 << 18
 
-Weights = Any  # `Layers`, or anything else with its fields
+type Weights = Any  # `Layers`, or anything else with its fields
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Record = dict[str, Any]  # one piece of a proof: named arrays
+type Floats = NDArray[np.float64]
+type Record = dict[str, Any]  # one piece of a proof: named arrays
 
 EPS = 2.0**-53
 TINY = 1e-300  # more than all the underflows of one computation can lose

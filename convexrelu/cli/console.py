@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ..fitting.options import Progress
 
-Fields = dict[str, Any]  # of a report in JSON
+type Fields = dict[str, Any]  # of a report in JSON
 Rows = Sequence[tuple[str, str]]
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -87,7 +87,7 @@ class ProgressLines:
     def __init__(self) -> None:
         self._due = 2.0
 
-    def __call__(self, progress: "Progress") -> None:
+    def __call__(self, progress: Progress) -> None:
         if progress.seconds >= self._due:
             say(str(progress))
             self._due = progress.seconds + min(2 + progress.seconds / 5, 30)

@@ -109,7 +109,7 @@ class Network:
             values[start : start + step] += np.maximum(inner, 0, out=inner) @ self.output
         return values
 
-    def balanced(self, free_biases: bool = False) -> "Network":
+    def balanced(self, free_biases: bool = False) -> Network:
         """The same function with the least weight decay: each neuron's two layers have equal norms.
 
         Neurons that contribute nothing are dropped. With `free_biases` the norm leaves the bias out,
@@ -129,7 +129,7 @@ class Network:
         )
 
     @staticmethod
-    def from_torch(source: Any, n_features: int | None = None) -> "Network":
+    def from_torch(source: Any, n_features: int | None = None) -> Network:
         """The network that a torch module computes, before any final sigmoid or log-softmax.
 
         Any other module is refused by name. A state dict must hold two Linear layers, and ReLU is assumed.
@@ -163,7 +163,7 @@ class Network:
         return to_torch(weights, Origin(hidden_bias, output_bias))
 
     @staticmethod
-    def from_sklearn(estimator: Any) -> "Network":
+    def from_sklearn(estimator: Any) -> Network:
         """The predictions of a fitted one-hidden-layer `MLPRegressor`, or an `MLPClassifier`'s logits."""
         from ..exchange.sklearn_mlp import from_sklearn
 

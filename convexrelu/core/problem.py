@@ -138,7 +138,7 @@ class Problem:
     def __repr__(self) -> str:
         return f"Problem({self.X.shape[0]} x {self.X.shape[1]}, {self.settings})"
 
-    def with_lam(self, lam: float) -> "Problem":
+    def with_lam(self, lam: float) -> Problem:
         """The penalised problem on the same data, sharing what was derived from it."""
         other, other_instance = copy.copy(self), copy.copy(self.instance)
         settings = replace(self.settings, lam=as_positive(lam, "lam"), max_norm=None)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 MAX_ROWS = 2_000_000
 MAX_FEATURES = 20_000

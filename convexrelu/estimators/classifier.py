@@ -15,7 +15,7 @@ from ..core.validation import Floats, as_weights, check_choice
 from .base import DEFAULT_LAM, ConvexReLUBase, CrossValidated
 
 
-def _has_probabilities(classifier: "_Classifier") -> bool:
+def _has_probabilities(classifier: _Classifier) -> bool:
     if classifier.loss in [name for name, loss in LOSSES.items() if not loss.probabilistic]:
         raise AttributeError(f"loss={classifier.loss!r} gives no probabilities; use decision_function")
     return True

@@ -39,9 +39,12 @@ class _Grid(NamedTuple):
     shares: Floats  # of the rows, at each tick
 
     @classmethod
-    def over(cls, column: Column, features: slice, rows: Floats) -> "_Grid":
+    def over(cls, column: Column, features: slice, rows: Floats) -> _Grid:
         if column.levels:
-            ticks, x = np.arange(len(column.levels), dtype=float), rows[:, features].argmax(axis=1)
+            ticks, x = (
+                np.arange(len(column.levels), dtype=float),
+                rows[:, features].argmax(axis=1).astype(float),
+            )
         elif len(ticks := np.unique(x := rows[:, features.start])) > _GRID:
             steps = np.linspace(0, 1, _GRID // 2)
             ticks = np.union1d(np.quantile(x, steps), np.linspace(ticks[0], ticks[-1], len(steps)))

@@ -18,7 +18,7 @@ from ..kernels.clock import paused_clock
 from ..models.scaling import OutlierWarning, Scaling
 from .importance import feature_importances
 
-Rows = NDArray[np.intp]
+type Rows = NDArray[np.intp]
 
 _DEFAULT_FOLDS = 5
 
@@ -102,7 +102,7 @@ def _shuffled_folds(
 
     rows, stratify = np.flatnonzero(problem.weights), problem.settings.classifies
     labels = problem.y[rows] if stratify else np.zeros(len(rows))
-    n_folds = min(n_folds, np.unique(labels, return_counts=True)[1].max())
+    n_folds = min(n_folds, int(np.unique_counts(labels).counts.max()))
     splitter, group_of_row = StratifiedKFold if stratify else KFold, None
     if groups is not None:
         names, group_of_row = np.unique(np.asarray(groups)[rows], return_inverse=True)
@@ -137,7 +137,7 @@ class Fold:
     @classmethod
     def scaled(
         cls, problem: Problem, train: Rows, test: Rows, scale: bool, column_scales: Floats | None
-    ) -> "Fold":
+    ) -> Fold:
         with warnings.catch_warnings(action="ignore", category=OutlierWarning):  # left to the final fit
             return cls(
                 problem, train, test, choose_scaling(problem, scale, train, column_scales=column_scales)

@@ -207,7 +207,7 @@ class _Curve:
     def next_scales(self) -> Floats:
         return np.array([_as_scales(each.importances) for each in self.best.fits])
 
-    def beats(self, other: "_Curve", margin: float) -> bool:
+    def beats(self, other: _Curve, margin: float) -> bool:
         return bool(self.points) and self.best.error < (1 - margin) * other.best.error
 
     def is_complete(self, earlier_lam: float) -> bool:

@@ -41,7 +41,7 @@ class _Kind(IntEnum):
     LINKED = 4  # a sigmoid or log-softmax of that
 
 
-def as_float64(tensor: "torch.Tensor") -> np.ndarray:
+def as_float64(tensor: torch.Tensor) -> np.ndarray:
     if not tensor.is_floating_point() or tensor.is_meta or tensor.layout != torch.strided:
         raise ValueError(
             f"weights must be dense real numbers, not {tensor.dtype} ({tensor.layout}, on {tensor.device})"
@@ -66,7 +66,7 @@ class Graph:
         The precision of its coarsest arithmetic.
     """
 
-    def __init__(self, module: "torch.nn.Module", row: "torch.Tensor") -> None:
+    def __init__(self, module: torch.nn.Module, row: torch.Tensor) -> None:
         name = type(module).__name__
         try:
             # torch warns about its own internals, and prints the partial graph when it fails.
@@ -212,7 +212,7 @@ class Graph:
         return Weights(hidden, bias, output, intercept, linear)
 
 
-def _zeros(node: Any) -> "torch.Tensor":
+def _zeros(node: Any) -> torch.Tensor:
     return torch.zeros(node.meta["val"].shape, dtype=torch.float64)
 
 

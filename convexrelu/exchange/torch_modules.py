@@ -28,7 +28,7 @@ class _Unread:
     def __setstate__(self, state: Any) -> None: ...
 
 
-def to_torch(weights: Weights, origin: Origin) -> "torch.nn.Sequential":
+def to_torch(weights: Weights, origin: Origin) -> torch.nn.Sequential:
     """See `Network.to_torch`."""
     hidden, bias, output, intercept, linear = weights
     if linear.any():  # t = relu(t) − relu(−t)
@@ -66,7 +66,7 @@ def load_state_dict(path: str | os.PathLike[str]) -> Mapping[Any, Any]:
     return saved
 
 
-def _linear(weight: np.ndarray, bias: np.ndarray | None) -> "torch.nn.Linear":
+def _linear(weight: np.ndarray, bias: np.ndarray | None) -> torch.nn.Linear:
     # On the meta device, initialising draws nothing from the caller's random stream.
     layer = torch.nn.Linear(1, 1, bias=False, device="meta")
     layer.out_features, layer.in_features = weight.shape

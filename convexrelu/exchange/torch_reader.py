@@ -13,7 +13,7 @@ _TITLES = {"hidden": "hidden weights", "bias": "hidden biases", "output": "outpu
 
 
 @torch.inference_mode(False)
-def read_module(module: "torch.nn.Module", n_features: int | None) -> tuple[Weights, Origin]:
+def read_module(module: torch.nn.Module, n_features: int | None) -> tuple[Weights, Origin]:
     # Running a compiled module would compile it again for every shape.
     with torch.compiler.set_stance("force_eager"), torch.random.fork_rng([]):
         for parameter in module.parameters():
@@ -28,14 +28,14 @@ def read_module(module: "torch.nn.Module", n_features: int | None) -> tuple[Weig
         return _trace_parameters(graph, values, weights)
 
 
-def _call(module: "torch.nn.Module", rows: "torch.Tensor") -> Any:
+def _call(module: torch.nn.Module, rows: torch.Tensor) -> Any:
     """Copies keep the module's buffers, and the rows, from any change in place."""
     buffers = {name: buffer.clone() for name, buffer in module.named_buffers()}
     with torch.no_grad():
         return torch.func.functional_call(module, buffers, rows.clone())
 
 
-def _find_row(module: "torch.nn.Module", n_features: int | None) -> "torch.Tensor":
+def _find_row(module: torch.nn.Module, n_features: int | None) -> torch.Tensor:
     """A batch of one row that the module takes. Its width is a size of a weight, or one less for a bias."""
     tensors = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
     sizes = {size for tensor in tensors for size in tensor.shape}
@@ -58,7 +58,7 @@ def _find_row(module: "torch.nn.Module", n_features: int | None) -> "torch.Tenso
     ) from errors[0]
 
 
-def _confirm(module: "torch.nn.Module", row: "torch.Tensor", graph: Graph, weights: Weights) -> None:
+def _confirm(module: torch.nn.Module, row: torch.Tensor, graph: Graph, weights: Weights) -> None:
     """The graph is that of one row. In a batch, the module could still mix rows, or count them."""
     X = np.random.default_rng(0).standard_normal((61, row.numel())) * np.logspace(-2, 2, 61)[:, None]
     rows = torch.from_numpy(X).to(row)

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Generator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from .result import ContradictionError, Fit
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 _OTHER_MACHINES = 1 - 1e-13  # they round differently, and must be able to confirm the bound
-
-Result = TypeVar("Result")
 
 
 class ProofStep(NamedTuple):
@@ -70,7 +68,7 @@ class Incumbent:
     def certified(self) -> bool:
         return self.gap <= self.options.tol
 
-    def follow(self, work: Generator[Any, None, Result]) -> Result:
+    def follow[Result](self, work: Generator[Any, None, Result]) -> Result:
         """Run the solver or the proof to its end, keeping and reporting what it finds on the way."""
         while True:
             try:

@@ -44,7 +44,7 @@ class Budget:
             return 0.0 if self.out_of_time() else self.work - self.spent
         return (self.seconds - self.elapsed()) * self._timed_work / self._timed_seconds
 
-    def part(self, work: float) -> "Budget":
+    def part(self, work: float) -> Budget:
         """A budget of `work` for one thread, which ends when this one's time does."""
         return Budget(
             work, n_jobs=1, deadline=self.deadline if self.seconds is None else self.began + self.seconds

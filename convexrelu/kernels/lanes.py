@@ -104,9 +104,8 @@ def call_llvm(builder: Any, name: str, *values: Any) -> Any:
 def _elementwise(function: Any, arity: int, emit: Callable[..., Any], compares: bool = False) -> None:
     """Teach numba `function` for operands of which at least one is `Lanes`."""
 
+    @infer_global(function)
     class Typing(AbstractTemplate):
-        key = function
-
         def generic(self, kinds: Any, keywords: Any) -> Any:
             lanes = _first_lanes(kinds)
             if lanes is None or len(kinds) != arity:
@@ -116,7 +115,6 @@ def _elementwise(function: Any, arity: int, emit: Callable[..., Any], compares: 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *_operands(context, builder, signature.args, values))
 
-    infer_global(function, types.Function(Typing))  # its decorator form fails on a ufunc before NumPy 2.2
     mixed = [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]
     for kinds in [(Lanes,)] if arity == 1 else mixed:
         lower_builtin(function, *kinds)(lower)

@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     extent: Floats  # each column's largest magnitude
 
     @classmethod
-    def of(cls, Z: Floats) -> "Rows":
+    def of(cls, Z: Floats) -> Rows:
         by_column = padded(Z.T)
         return cls(padded(Z), by_column, padded(row_lengths(Z)), np.abs(by_column).max(axis=1))
 

@@ -7,12 +7,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import takewhile
-from typing import TypeVar
 
 from .clock import collect, run_on_worker
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 class Workers:
@@ -34,7 +30,7 @@ class Workers:
     def _helpers(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.threads - 1)
 
-    def share(
+    def share[Task, Result](
         self, run: Callable[[Task], Result], tasks: Sequence[Task], stop: Callable[[], bool] = bool
     ) -> list[Result]:
         """The results, in order, of the tasks begun before `stop`, on this thread and its helpers.
@@ -60,7 +56,7 @@ class Workers:
                     helper.result()
         return [results[k] for k in range(len(results))]
 
-    def distribute(
+    def distribute[Task, Result](
         self, run: Callable[[Task], Result], tasks: Sequence[Task], stop: Callable[[], bool]
     ) -> list[Result]:
         """As `share`, but on the joblib backend that the user chose, if that is not threads."""

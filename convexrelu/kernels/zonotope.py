@@ -42,7 +42,7 @@ class Zonotope(NamedTuple):
     change: Floats
 
     @classmethod
-    def for_rows(cls, rows: Rows) -> "Zonotope":
+    def for_rows(cls, rows: Rows) -> Zonotope:
         n, p = rows.Z.shape
         low, high, multipliers, movable, products = padded_zeros(5, n)
         shortest, change = padded_zeros(p), padded_zeros(p + 1)

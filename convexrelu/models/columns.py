@@ -106,5 +106,5 @@ def _levels(name: str, cells: Any) -> tuple[str, ...] | None:
 def _is_number(cell: Any) -> bool:
     try:
         return math.isfinite(float(cell))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False

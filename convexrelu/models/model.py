@@ -104,7 +104,7 @@ class Model:
         target: Any = None,
         classes: Iterable[Label] | None = None,
         truncation: float | None = None,
-    ) -> "Model":
+    ) -> Model:
         """The model of `fit`, which was made on data that `scaling` had transformed.
 
         By default the `columns` are those of the DataFrame that was fitted, if it was one.
@@ -147,7 +147,7 @@ class Model:
         return self.scaling or Scaling.identity(self.network.n_features)
 
     @property
-    def models(self) -> tuple["Model", ...]:
+    def models(self) -> tuple[Model, ...]:
         """Itself alone, as a `ModelSet` has several."""
         return (self,)
 

@@ -63,7 +63,7 @@ class Scaling:
         return Scaling, (self.center, self.factor, self.target_center, self.target_scale)
 
     @classmethod
-    def identity(cls, d: int) -> "Scaling":
+    def identity(cls, d: int) -> Scaling:
         return cls(np.zeros(d), np.ones(d))
 
     @classmethod
@@ -77,7 +77,7 @@ class Scaling:
         column_scales: ArrayLike | None = None,
         bias: bool = True,
         intercept: str | None = None,
-    ) -> "Scaling":
+    ) -> Scaling:
         """Standardise each column, multiply it by its `column_scales`, and divide by the largest row norm.
 
         A column that is constant, if only up to rounding, becomes zero. A constant target is only centred.

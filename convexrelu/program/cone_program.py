@@ -144,7 +144,7 @@ def _solve(rows: Distinct, settings: Settings, patterns: Mask, time_limit: float
         for groups in (program.u, program.v):
             groups.value = _within_cones(groups.value, program)
         found = program.network(prune=1e-9)
-    except (cp.SolverError, ValueError):  # the latter when the values are missing or not finite
+    except cp.SolverError, ValueError:  # the latter when the values are missing or not finite
         return None
     intercept, linear = found.intercept * unit + offset, found.linear * unit
     restored = Network(found.hidden, found.bias, found.output * unit, intercept, linear)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ..core.validation import Floats
 
-Integers = NDArray[Any]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+type Integers = NDArray[Any]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
 _SMALL = 2**31  # a difference of two products of smaller numbers fits in an int64
 
@@ -29,17 +29,17 @@ class Flats(NamedTuple):
     divisor: Integers  # the pivot that made the flat, which divides the next step exactly
 
     @classmethod
-    def whole_space(cls, rows: Integers) -> "Flats":
+    def whole_space(cls, rows: Integers) -> Flats:
         return cls(rows[None], (rows != 0).any(axis=1)[None], np.array([len(rows)]), np.ones(1, rows.dtype))
 
-    def select(self, which: Indices | Mask) -> "Flats":
+    def select(self, which: Indices | Mask) -> Flats:
         return Flats(self.rows[which], self.live[which], self.prefix[which], self.divisor[which])
 
     def dividing(self) -> Mask:
         """The hyperplanes that divide each flat."""
         return self.live & (np.arange(self.live.shape[1]) < self.prefix[:, None])
 
-    def restrict(self, index: Indices) -> "Flats":
+    def restrict(self, index: Indices) -> Flats:
         """Each flat's meeting with its hyperplane `index`, divided by the hyperplanes before that one."""
         rows, each = self.rows, np.arange(len(index))
         if rows.dtype != object and np.abs(rows).max() >= _SMALL:

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from .flats import Flats, Indices, Integers, Mask, leading_positive
 
-Bits = NDArray[np.uint8]
-Stop = Callable[[], bool]
+type Bits = NDArray[np.uint8]
+type Stop = Callable[[], bool]
 
 KEYS_AT_ONCE = 1 << 16
 _CELLS_AT_ONCE = 1 << 19

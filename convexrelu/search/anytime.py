@@ -50,7 +50,7 @@ class Ending(NamedTuple):
     tree_pays: bool = True  # whether branching lowers the bound enough to be worth the rest of the budget
 
 
-Steps = Generator[Step, None, Ending]
+type Steps = Generator[Step, None, Ending]
 
 
 class AnytimeSearch:

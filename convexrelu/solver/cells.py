@@ -38,7 +38,7 @@ class Extents(NamedTuple):
     reaches: Floats
 
     @classmethod
-    def of(cls, columns: Floats, size: int) -> "Extents":
+    def of(cls, columns: Floats, size: int) -> Extents:
         starts = np.arange(0, columns.shape[1], size)
         low, high = (end.reduceat(columns, starts, axis=1) for end in (np.minimum, np.maximum))
         return cls((low + high) / 2, (high - low) / 2)

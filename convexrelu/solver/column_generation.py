@@ -34,7 +34,7 @@ class Round(NamedTuple):
     width: int
 
 
-Rounds = Generator[Round, None, Status]
+type Rounds = Generator[Round, None, Status]
 
 
 def _master_for(space: Space, lam: float) -> Master:
@@ -120,7 +120,7 @@ class ColumnGeneration:
         master = self.master
         priced = pricer.refine(master.dual, master.active, master.lam, budget)
         found, scores = priced or (self.space.no_neurons, np.empty(0))
-        explores = priced is None or scores.max(initial=0.0) / master.lam - 1 <= enough
+        explores = priced is None or float(scores.max(initial=0.0)) / master.lam - 1 <= enough
         if explores:
             more, more_scores = pricer.explore(master.dual, master.active, master.lam, budget)
             found, scores = np.concatenate((found, more)), np.concatenate((scores, more_scores))

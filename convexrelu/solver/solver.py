@@ -106,9 +106,7 @@ class Solver:
         elif start is None and not columns.master.width:
             columns.start_coarsely(target, budget)
 
-    def _slide(
-        self, target: Target, budget: Budget, share: float, work: float
-    ) -> Generator[Round, None, None]:
+    def _slide(self, target: Target, budget: Budget, share: float, work: float) -> Generator[Round]:
         """Stages, for about `work`, or until they gain little."""
         lam, space, stop = target.problem.lam, self.space, budget.spent + work
         slider = self._slider = self._slider or Slider(space, target.size, self.seed)

@@ -42,7 +42,7 @@ class Space:
         self.p = (d if self.max_inputs else min(n, d)) + 1
         self.no_neurons = np.empty((0, self.p + self.c))
 
-    def coarsened(self) -> "Space | None":
+    def coarsened(self) -> Space | None:
         """Nearby rows averaged: a small stand-in, good for a start. None if neighbours are not alike."""
         n, d = self.X.shape
         if n < _FEWEST_TO_COARSEN or not are_compact(n, d, _ROWS_PER_CELL):

@@ -113,18 +113,21 @@ def _extremes(problem: Problem, ties: Ties, new: Floats) -> Floats:
     n, X, y = len(rows.X), np.vstack((rows.X, new)), rows.Y[:, 0]
     A, costs, own = _activations(problem, ties, X)
     fitted, part = ties.network.predict(X), A[:, : len(own)] @ own
-    size, excess, unit = own.sum(), costs[: len(own)] @ own, np.abs(part[:n]).max()
+    size, excess, unit = float(own.sum()), float(costs[: len(own)] @ own), float(np.abs(part[:n]).max())
     aim, slacks, slack_costs = part[:n], sparse.csr_array((n, 0)), np.empty(0)
     if has_margins := loss.classifies and not loss.probabilistic:
         # A margin may pass 1 where u is 0, and a hinge's may fall short where u is at its limit.
         margins, u, unit = y * fitted[:n], row_dual(problem, ties.dual[:, None])[:, 0], 1.0
         floors = np.minimum(margins, 1) if loss.smooth else np.ones(n)
         aim, slacks, slack_costs = aim + y * (floors - margins), sparse.diags_array(-y), y * u / ties.lam
-        excess += slack_costs @ np.maximum(margins - floors, 0)
+        excess += float(slack_costs @ np.maximum(margins - floors, 0))
         if settings.lam and not loss.smooth:
             slacks, short = sparse.hstack((slacks, -slacks)), np.maximum(1 - margins, 0)
             slack_costs = np.append(slack_costs, (rows.weights - y * u) / ties.lam)
-            size, excess = size + rows.weights @ short / ties.lam, excess + slack_costs[n:] @ short
+            size, excess = (
+                size + float(rows.weights @ short) / ties.lam,
+                excess + float(slack_costs[n:] @ short),
+            )
 
     F = np.column_stack((np.ones(len(X)), X - problem.free_terms.centre))
     F = F[:, : (settings.intercept == "free") + settings.skip * X.shape[1]]

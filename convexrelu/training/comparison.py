@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 OPTIMIZERS = ("sgd", "adam", "lbfgs")
 
-Rows = tuple[Floats, Floats, Floats | None]  # X, y, sample weights
+type Rows = tuple[Floats, Floats, Floats | None]  # X, y, sample weights
 
 
 def compare(
@@ -167,7 +167,7 @@ def _split(
     return Problem(*kept[:2], sample_weight=kept[2], **asdict(problem.settings)), test
 
 
-def _tabulate(optimum: Fit, trained: dict["Recipe", "Run"], test: Rows | None) -> Comparison:
+def _tabulate(optimum: Fit, trained: dict[Recipe, Run], test: Rows | None) -> Comparison:
     ours = np.array([(step, at.seconds, at.objective) for step, at in enumerate(optimum.history)])
     entries = [((r.optimizer, r.width, r.seed), r.learning_rate, *run) for r, run in trained.items()]
     entries.append(((CONVEX, optimum.network.width, 0), math.nan, optimum.network, ours))

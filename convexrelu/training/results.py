@@ -17,7 +17,7 @@ from ..fitting.result import Fit
 
 CONVEX = "convex"  # our own entry in the `optimizer` column
 
-Key = tuple[str, int, int]  # optimizer, width, seed
+type Key = tuple[str, int, int]  # optimizer, width, seed
 
 _STYLES: dict[Any, dict[str, Any]] = {
     "sgd": {"color": "C0", "label": "SGD"},

@@ -59,7 +59,9 @@ def exact_objective(instance, layers):
     incoming = W if settings.free_biases else np.column_stack((W, b))
     if settings.kind == "interpolation":
         return sum(norm(w) * norm(a) for w, a in zip(incoming, A, strict=True))
-    losses = list(map(VALUES[settings.loss], exact_outputs(layers, instance.X), exact(instance.Y)))
+    losses = list(
+        map(VALUES[settings.loss], exact_outputs(layers, instance.X), exact(instance.Y), strict=True)
+    )
     squares = (incoming**2).sum() + (A**2).sum() + (settings.intercept == "decayed") * (intercept @ intercept)
     return exact(weights) @ losses / exact(weights).sum() + Fraction(settings.lam or 0) / 2 * squares
 

@@ -28,7 +28,9 @@ def reference_range(X, y, point, lam=None, sample_weight=None, loss="squared", m
         f += np.hstack([sign * on * Z for sign, on in cones]) @ cp.vec(W, order="F")
         norm += cp.sum(cp.norm(W[:-1] if free_biases else W, axis=0))
         constraints.append(
-            sparse.block_diag([np.where(on, Z, -Z) for _, on in cones]) @ cp.vec(W, order="F") >= 0
+            sparse.block_diag([sparse.coo_array(np.where(on, Z, -Z)) for _, on in cones])
+            @ cp.vec(W, order="F")
+            >= 0
         )
     offset = cp.Variable()
     if model.get("intercept") or model.get("skip") or free_biases:

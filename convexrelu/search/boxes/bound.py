@@ -35,7 +35,7 @@ from ...kernels.lanes import (
 from ...kernels.tiles import combine, moments
 from ..rounding import EPS32, SAFE, eliminates
 
-Singles = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 LINEAR, TANGENT, NORM_CURVE, CURVATURE, POSITION, HALF, SIDE, VALUE, DIAGONAL = range(9)
 _1, _2, _3 = np.arange(1, 4, dtype=np.uint64)  # unsigned indices need no check for wrapping around
@@ -64,7 +64,7 @@ class Box(NamedTuple):
     identity: Singles
 
     @classmethod
-    def for_samples(cls, n: int) -> "Box":
+    def for_samples(cls, n: int) -> Box:
         rows = n + 3 * SINGLES
         samples, tiles = padded_zeros(2, rows, SINGLES, dtype=np.float32)
         radius, slope, bend, vertex = padded_zeros(4, rows, dtype=np.float32)

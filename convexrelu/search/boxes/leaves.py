@@ -31,7 +31,7 @@ class Leaves(NamedTuple):
     choices: NDArray[np.int64]
 
     @classmethod
-    def for_frame(cls, frame: Frame) -> "Leaves":
+    def for_frame(cls, frame: Frame) -> Leaves:
         words = own_zeros(-(-len(frame.rho) // 8), dtype=np.uint64)
         slots = max(16, min(1 << 14, (1 << 19) // len(words)))
         return cls(

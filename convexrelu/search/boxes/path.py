@@ -58,7 +58,7 @@ class Path(NamedTuple):
     leaving_value: Floats
 
     @classmethod
-    def for_samples(cls, n: int) -> "Path":
+    def for_samples(cls, n: int) -> Path:
         levels, room = MAX_DEPTH + 2, max(min(40 * n, 1 << 22), 3 * n) + SINGLES
         centre, half, settled = padded_zeros(3, levels, SINGLES)
         return cls(

@@ -40,7 +40,7 @@ from ...kernels.rows import Rows
 from ...kernels.zonotope import Zonotope
 from ..tree import DEPTH, SIGN
 
-Singles = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 CAUTION, COLUMN, FIXED = 2, 3, 4
 
@@ -110,7 +110,7 @@ class Work(NamedTuple):
     space: Zonotope
 
     @classmethod
-    def for_data(cls, data: Data, levels: int, size: int) -> "Work":
+    def for_data(cls, data: Data, levels: int, size: int) -> Work:
         (n, p), entries = data.rows.Z.shape, data.columns_at - data.entries_at
         columns, rows = (
             whole_vectors(max(data.positives, n - data.positives) + 2, SINGLES),

@@ -46,7 +46,7 @@ class Lasso(NamedTuple):
     sizes: NDArray[np.int64]  # the number of free columns, and of all factored columns
 
     @classmethod
-    def empty(cls, columns: Floats, outputs: int, capacity: int, explicit: bool) -> "Lasso":
+    def empty(cls, columns: Floats, outputs: int, capacity: int, explicit: bool) -> Lasso:
         root_weight, centring = padded_zeros(2, outputs, columns.shape[1])
         target, residual = padded_zeros(2, root_weight.size)
         coefficients, scratch = padded_zeros(2, capacity + DOUBLES)
@@ -67,7 +67,7 @@ class Lasso(NamedTuple):
             sizes,
         )
 
-    def grown(self, capacity: int) -> "Lasso":
+    def grown(self, capacity: int) -> Lasso:
         """The same state, with room for more columns."""
         larger = Lasso.empty(self.columns, len(self.root_weight), capacity, self.explicit)
         for old, new in zip(self[2:], larger[2:], strict=True):

@@ -32,7 +32,7 @@ class Point(NamedTuple):
     kappa: float
     intercept: Floats | float
 
-    def halfway_to(self, other: "Point") -> "Point":
+    def halfway_to(self, other: Point) -> Point:
         """The average of the two networks, whose path norm is at most this."""
         fitted, kappa = (self.fitted + other.fitted) / 2, (self.kappa + other.kappa) / 2
         return Point(fitted, kappa, (self.intercept + other.intercept) / 2)

@@ -94,7 +94,7 @@ class Climber(NamedTuple):
     R: Floats
 
     @classmethod
-    def for_rows(cls, rows: Rows, outputs: int) -> "Climber":
+    def for_rows(cls, rows: Rows, outputs: int) -> Climber:
         n, p = rows.Z.shape
         rho, side, barred, kinks, jumps = padded_zeros(5, n)
         order, held = own_zeros(len(rho), dtype=np.uint32), own_zeros(p, dtype=np.uint32)

@@ -44,12 +44,12 @@ class Terrain(NamedTuple):
     cell: int  # rows in a cell
 
     @classmethod
-    def plain(cls, rows: Rows, outputs: int) -> "Terrain":
+    def plain(cls, rows: Rows, outputs: int) -> Terrain:
         none = np.empty((0, 0))
         return cls(rows, padded_zeros(outputs, len(rows.lengths)), none, none, none, none, np.empty(0), 0)
 
     @classmethod
-    def in_cells(cls, rows: Rows, cell: int) -> "Terrain":
+    def in_cells(cls, rows: Rows, cell: int) -> Terrain:
         """`rows` are in `cell_order`."""
         extents = Extents.of(rows.by_column[:, : len(rows.by_row)], cell)
         centres, reaches = padded(extents.centres), padded(extents.reaches)
@@ -69,7 +69,7 @@ class Band(NamedTuple):
     far: Floats  # scratch, by cell
 
     @classmethod
-    def for_rows(cls, rows: Rows) -> "Band":
+    def for_rows(cls, rows: Rows) -> Band:
         starts = np.arange(0, len(rows.lengths), DOUBLES, dtype=np.uint32)
         return cls(starts, own_zeros(rows.by_row.shape[1]), own_zeros(len(starts) + DOUBLES))
 

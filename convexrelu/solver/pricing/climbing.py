@@ -13,7 +13,7 @@ from ..cells import are_compact, cell_order
 from .ascent import Climber, Plan, climb_all
 from .band import Terrain
 
-Priced = tuple[Floats, Floats]
+type Priced = tuple[Floats, Floats]
 """Neurons, and their scores."""
 
 _NO_SUBSETS = np.empty((0, 0), np.int64)

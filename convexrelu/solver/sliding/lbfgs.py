@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-Singles = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 _MEMORY = 20
 

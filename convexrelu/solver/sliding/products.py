@@ -7,7 +7,7 @@ from ...kernels.jit import kernel
 from ...kernels.lanes import SINGLES, load, multiply_add, own_zeros, store, unsigned, zeros_for
 from .lbfgs import Singles
 
-Indices = NDArray[np.int32]
+type Indices = NDArray[np.int32]
 
 _SPARSE_BELOW = 0.3  # the share of entries that are not zero
 _BLOCK = 128  # rows of the dense factor, of which four vectors each stay in the fastest cache

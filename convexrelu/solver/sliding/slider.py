@@ -86,7 +86,9 @@ class Slider:
         norms, sizes = self._norms(self.W), np.linalg.norm(self.A, axis=1)
         live = norms * sizes > 1e-3 * (norms @ sizes) / max(len(norms), 1)
         stretch = np.sqrt(sizes[live] / norms[live])[:, None]
-        self.W, self.A = self.W[live] * stretch, self.A[live] / stretch
+        self.W, self.A = self.W[live], self.A[live]
+        self.W *= stretch
+        self.A /= stretch
 
     def _merge(self) -> None:
         inputs, sizes = self.spectrum.inputs(self.W), np.linalg.norm(self.A, axis=1, keepdims=True)
