@@ -47,7 +47,8 @@ def fit_scaled(
 ) -> ScaledFit:
     """Scale the data and fit it; given none of `lam`, `max_norm` and `interpolate`, cross-validate λ first.
 
-    `keywords` are those of `cross_validate`. A `time_limit` covers it all, and the search gets at most half.
+    `keywords` are those of `cross_validate`. A `time_limit` covers it all, and the search gets at most half,
+    or without a proof four fifths.
     After Ctrl-C during the search, the best λ so far gets a brief fit whose status is `INTERRUPTED`.
     """
     chosen = (lam is not None) + (max_norm is not None) + bool(interpolate)
@@ -60,7 +61,8 @@ def fit_scaled(
 
     selection, scales = None, checked_scales(column_scales, problem, scale)
     if not chosen:
-        of_selection |= {"time_limit": deadline.share(0.5), "column_scales": scales, "classes": classes}
+        seconds = deadline.share(0.5 if options.prove else 0.8)
+        of_selection |= {"time_limit": seconds, "column_scales": scales, "classes": classes}
         selection = cross_validate(problem.X, problem.y, scale=scale, **keywords | of_selection)
         lam, scales = selection.lam, selection.column_scales
 

@@ -19,7 +19,8 @@ from .proving import Prover
 from .result import Fit
 
 _IDLE_RESUMES = 20  # after this many that leave the objective as it was, the proof finds only rounding
-_CONFIRMATIONS = 3  # fruitless explorations that end a fit which will not be proven
+_CONFIRMATIONS = 3  # fruitless explorations that end a fit which will not be proven...
+_ROUGH = 1e-2  # ...unless its tolerance is this loose, when what one exploration misses hardly matters
 
 
 def solve(
@@ -34,7 +35,7 @@ def solve(
 ) -> Fit:
     """`solver` is the state of an earlier fit to the same data. The result is no worse than `to_beat`."""
     # A proof, or the peaks remembered from the earlier fit, make up for exploring less.
-    confirmations = 1 if options.prove or solver else _CONFIRMATIONS
+    confirmations = 1 if options.prove or solver or options.tol >= _ROUGH else _CONFIRMATIONS
     incumbent, target = Incumbent(problem, options, budget), target or target_for(problem, options.tol)
     solver = solver or Solver(problem, options.seed)
     with np.errstate(all="ignore"):

@@ -1,0 +1,252 @@
+"""The curves of held-out error that cross-validation compares.
+
+All folds follow one path of λ together, each warm-started from its last network, so that their mean error
+can end the path. Standardising magnifies rare levels and long tails, so a second path gives every column the
+same range instead. Then each fold rescales its columns by the importances of its own best fit, which shrinks
+the irrelevant ones, and the path is repeated while that lowers the error. Shrinking never quite removes a
+column, so a last path leaves out those with small scales. No fold's scales have seen its held-out rows.
+"""
+
+import logging
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from ..core.network import Network
+from ..core.problem import Problem
+from ..core.status import Status
+from ..core.validation import Floats
+from ..fitting.options import Options
+from ..kernels.clock import Deadline, clock, collect, run_on_worker
+from ..models.scaling import OutlierWarning
+from .folds import (
+    Fold,
+    FoldFit,
+    Rows,
+    choose_scaling,
+)
+
+_FOLD_TOL = 1e-2
+# One fit in one fold may spend a share of `effort` that grows with the table's cells, between two limits.
+_FOLD_EFFORT, _CELLS_PER_EFFORT = (0.01, 0.05), 700_000
+_CLEAR_RISE = 0.1  # errors can be flat for decades of λ and then fall, so a small rise ends nothing
+_CLEAR_GAIN = 0.01
+_CLEAR_LOSS = 0.03
+_INTERPOLATING = 0.1  # training error as a share of held-out error
+# With many rows the error levels off long before it rises, and a fit's cost grows as its width squared.
+_WIDE = 100  # neurons, beyond two for each feature, past which a level error ends the path
+_UNEVEN = 0.5  # equal ranges are tried if they shrink some column by more than this
+_RESCALINGS = 4
+_SMALL_SCALE = 0.1  # columns with a smaller scale are also tried at zero
+_QUIET_SECONDS = 2.0
+
+
+def as_scales(importances: Floats) -> Floats:
+    return importances / importances.max() if importances.any() else np.ones(len(importances))
+
+
+def _range_scales(problem: Problem, rows: Rows) -> Floats:
+    """The factors that give standardised columns equal ranges."""
+    X = problem.X[rows]
+    with warnings.catch_warnings(action="ignore", category=OutlierWarning):  # left to the final fit
+        ranges = choose_scaling(problem, True, rows).factor * np.ptp(X, axis=0)
+    return np.divide(1, ranges, out=np.zeros(len(ranges)), where=ranges > 0)
+
+
+class _Point(NamedTuple):
+    """Every fold at one λ."""
+
+    lam: float
+    fits: list[FoldFit]
+    error: float
+    standard_error: float
+    training_error: float
+
+    @property
+    def width(self) -> int:
+        return min(each.network.width for each in self.fits)
+
+
+@dataclass
+class Curve:
+    """The points of one path, with one row of column scales per fold."""
+
+    scales: Floats | None
+    points: list[_Point] = field(default_factory=list)
+    complete: bool = False
+
+    @property
+    def best(self) -> _Point:
+        return min(self.points, key=lambda point: point.error)
+
+    def next_scales(self) -> Floats:
+        return np.array([as_scales(each.importances) for each in self.best.fits])
+
+    def error_within(self, width: float) -> float:
+        """The least error of fits up to this width, interpolated between points."""
+        widths = np.maximum.accumulate([point.width for point in self.points])
+        errors = np.minimum.accumulate([point.error for point in self.points])
+        return float(np.interp(math.sqrt(width), np.sqrt(widths), errors))
+
+    def beats(self, other: Curve, margin: float, width: float = math.inf) -> bool:
+        return bool(self.points) and self.error_within(width) < (1 - margin) * other.error_within(width)
+
+    def is_complete(self, earlier_lam: float, wide: int) -> bool:
+        """Whether smaller λ are not worth trying. Below `earlier_lam`, an earlier curve found nothing."""
+        *earlier, last = self.points
+        if last.error - self.best.error > max(_CLEAR_RISE * self.best.error, self.best.standard_error):
+            return True
+        if not earlier or last.error < (1 - _CLEAR_GAIN) * earlier[-1].error:
+            return False
+        return (
+            last.lam < earlier_lam
+            or last.training_error <= _INTERPOLATING * last.error
+            or all(each.status is Status.BUDGET for each in last.fits)
+            or last.width > wide
+        )
+
+
+@dataclass
+class CurveSearch:
+    problem: Problem
+    splits: list[tuple[Rows, Rows]]
+    scale: bool
+    given_scales: Floats | None
+    lams: Floats
+    may_stop_early: bool
+    options: Options
+    parallel: Parallel
+    deadline: Deadline
+    interrupted: bool = False
+    began: float = field(default_factory=clock)
+
+    @property
+    def wide(self) -> int:
+        return _WIDE + 2 * self.problem.X.shape[1]
+
+    def with_learned_scales(self) -> Curve:
+        """The best curve. Scales compete on narrow fits first, which cost far less."""
+        curve = self.follow_path(Curve(None), width=self.wide)
+        if len(curve.best.fits) < len(self.splits):
+            return curve
+        by_range = np.array([as_scales(_range_scales(self.problem, train)) for train, _ in self.splits])
+        if (by_range[by_range > 0] < _UNEVEN).any():
+            ranged = self.follow_path(Curve(by_range), curve.best.lam, self.wide)
+            curve = ranged if ranged.beats(curve, _CLEAR_GAIN, self.wide) else curve
+        curve, hurts = self._rescale(curve, _RESCALINGS, self.wide)
+        narrow_best = curve.best
+        if self.follow_path(curve).best is not narrow_best:
+            curve, hurts = self._rescale(curve, 1, math.inf)
+        scales = curve.next_scales()
+        small = scales < _SMALL_SCALE
+        if hurts or not scales[small].any():  # if shrinking columns hurts, dropping them would hurt more
+            return curve
+        pruned = self.follow_path(Curve(np.where(small, 0.0, scales)))
+        return pruned if pruned.beats(curve, 0.0) else curve
+
+    def _rescale(self, curve: Curve, times: int, width: float) -> tuple[Curve, bool]:
+        """Rescale for as long as the held-out error falls. Also says whether the first try clearly hurt."""
+        for turn in range(times):
+            rescaled = self.follow_path(Curve(curve.next_scales()), curve.best.lam, width)
+            if not rescaled.beats(curve, _CLEAR_GAIN, width):
+                return curve, not turn and not rescaled.beats(curve, -_CLEAR_LOSS, width)
+            curve = rescaled
+        return curve, False
+
+    def follow_path(self, curve: Curve, earlier_lam: float = 0.0, width: float = math.inf) -> Curve:
+        """Extend the curve until its fits pass `width`, as far as time allows. The first gets one point."""
+        scales, is_first = curve.scales, curve.scales is None and not curve.points
+        try:
+            folds = [
+                Fold.scaled(
+                    self.problem,
+                    *self.splits[k],
+                    self.scale,
+                    self.given_scales if scales is None else scales[k],
+                )
+                for k in self._in_time(0 if curve.complete else len(self.splits), is_first)
+            ]
+            for lam in self.lams[len(curve.points) :].tolist():
+                starts = [each.network for each in curve.points[-1].fits] if curve.points else None
+                fits = self._fit_folds(folds, lam, starts, is_first)
+                is_whole = len(fits) == len(self.splits)  # or its error would not compare with the others
+                if not (is_whole or is_first):
+                    break
+                curve.points.append(self._point(folds[: len(fits)], lam, fits))
+                curve.complete = self.may_stop_early and curve.is_complete(earlier_lam, self.wide)
+                is_first = False
+                self._report(curve)
+                if curve.complete or not is_whole or curve.points[-1].width > width:
+                    break
+        except KeyboardInterrupt:
+            if is_first and not curve.points:
+                raise
+            self.interrupted = True
+        return curve
+
+    def _in_time(self, count: int, at_least_one: bool) -> Iterator[int]:
+        """0, 1, ... up to `count`, for as long as the search may go on."""
+        for k in range(count):
+            if (k or not at_least_one) and (self.interrupted or self.deadline.passed()):
+                return
+            yield k
+
+    def _fit_folds(
+        self, folds: list[Fold], lam: float, starts: list[Network] | None, at_least_one: bool
+    ) -> list[FoldFit]:
+        """The fits that begin in time. The clock is read between rounds, when it leaves out compilation."""
+        keywords, fits = self._fold_keywords(), []
+        tasks = [
+            delayed(run_on_worker)(_fit_fold, fold, lam, starts and starts[k], keywords)
+            for k, fold in enumerate(folds)
+        ]
+        size = len(self.splits) if self.options.time_limit is None else effective_n_jobs(self.parallel.n_jobs)
+        for k in self._in_time(math.ceil(len(tasks) / size), at_least_one):
+            fits += collect(self.parallel(tasks[k * size : (k + 1) * size]))
+        return fits
+
+    def _point(self, folds: list[Fold], lam: float, fits: list[FoldFit]) -> _Point:
+        shares = np.array([self.problem.weights[fold.test].sum() for fold in folds])
+        shares /= shares.sum()
+        errors = np.array([each.error for each in fits])
+        error = float(shares @ errors)
+        spread = math.sqrt(shares @ (errors - error) ** 2 / max(len(folds) - 1, 1))
+        return _Point(lam, fits, error, spread, float(shares @ [each.training_error for each in fits]))
+
+    def _fold_keywords(self) -> dict[str, Any]:
+        options = self.options
+        loose = replace(
+            options,
+            prove=False,
+            tol=max(options.tol, _FOLD_TOL),
+            effort=options.effort * float(np.clip(self.problem.X.size / _CELLS_PER_EFFORT, *_FOLD_EFFORT)),
+            # Half of what is left goes to one point's folds, so that a slow λ cannot use up the search.
+            time_limit=self.deadline.share(0.5 / len(self.splits)),
+            n_jobs=1,
+            verbose=False,
+        )
+        settings = asdict(self.problem.settings)
+        del settings["lam"], settings["max_norm"]
+        return settings | asdict(loose)
+
+    def _report(self, curve: Curve) -> None:
+        point, seconds = curve.points[-1], clock() - self.began
+        line = f"{seconds:7.1f} s  cross-validating  lam {point.lam:.3g}  held-out error {point.error:.6g}"
+        line += "" if curve.scales is None else "  (learned column scales)"
+        if self.options.verbose is True:
+            print(line, file=sys.stderr)
+        elif seconds > _QUIET_SECONDS:
+            logging.getLogger("convexrelu").info(line)
+
+
+def _fit_fold(fold: Fold, *arguments: Any) -> FoldFit:
+    result = fold.fit(*arguments)
+    if result.status is Status.INTERRUPTED:
+        raise KeyboardInterrupt  # the fit caught it; the remaining folds must not start
+    return result
