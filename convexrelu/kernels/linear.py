@@ -2,6 +2,8 @@
 
 The factorisation of k columns is a pair (Q, R) from `qr_storage`: Q[:k] holds orthonormal *rows*, and
 column j is Σ_i R[i, j] Q[i].
+
+The smallest steps loop by `while`: they often run once, and `range` would first work out its length.
 """
 
 import math
@@ -19,28 +21,34 @@ def qr_storage(columns: int, length: int) -> tuple[Floats, Floats]:
 
 @step
 def dot(x: Floats, y: Floats) -> float:
-    even = odd = zeros_for(x)
-    for i in range(0, len(x), DOUBLES):
-        even, odd = odd, multiply_add(load(x, i), load(y, i), even)
+    even, odd, i = zeros_for(x), zeros_for(x), 0
+    while i < len(x):
+        even, odd, i = odd, multiply_add(load(x, i), load(y, i), even), i + DOUBLES
     return total(even + odd)
 
 
 @step
 def add_multiple(out: Floats, factor: float, x: Floats) -> None:
-    for i in range(0, len(out), DOUBLES):
+    i = 0
+    while i < len(out):
         store(out, i, multiply_add(factor, load(x, i), load(out, i)))
+        i += DOUBLES
 
 
 @step
 def set_multiple(out: Floats, factor: float, x: Floats) -> None:
-    for i in range(0, len(out), DOUBLES):
+    i = 0
+    while i < len(out):
         store(out, i, factor * load(x, i))
+        i += DOUBLES
 
 
 @step
 def clear(out: Floats) -> None:
-    for i in range(0, len(out), DOUBLES):
+    i = 0
+    while i < len(out):
         store(out, i, 0.0)
+        i += DOUBLES
 
 
 @step

@@ -18,8 +18,8 @@ from ..core.recovery import recover_network
 from ..core.validation import Floats
 from ..kernels.rows import Rows, row_lengths
 from .cells import are_compact, cell_order, cell_sums
+from .merging import merge_alike
 
-_CELLS_AT_ONCE = 1 << 18
 _ROWS_PER_CELL = 5
 _FEWEST_TO_COARSEN = 4000
 
@@ -123,26 +123,7 @@ class Space:
     def to_network(self, neurons: Floats, coefficients: Floats, free: Floats) -> Network:
         vectors, outputs = neurons[:, : self.p] * coefficients[:, None], neurons[:, self.p :]
         if self.c == 1 and not self.max_inputs:
-            vectors = self._merge(vectors, outputs[:, 0])
+            merge_alike(
+                self.rows, vectors, np.array(outputs[:, 0]), 1e-13 * (np.abs(vectors) @ self.rows.extent)
+            )
         return self.network(*self.to_weights(vectors), outputs, free)
-
-    def _merge(self, vectors: Floats, signs: Floats) -> Floats:
-        """Add up vectors of one sign and pattern: the fitted values stay, and the path norm cannot rise."""
-        m = len(vectors)
-        noise, shares = 1e-13 * (np.abs(vectors) @ self.rows.extent), len(self.Z) * m // _CELLS_AT_ONCE + 1
-        alike, unsure = signs[:, None] == signs, np.arange(m)
-        for share in range(shares):  # a sample of the rows tells most neurons apart
-            values, margin = vectors[unsure] @ self.Z[share::shares].T, noise[unsure, None]
-            clashes = (values > margin).astype(np.float32) @ (values < -margin).T.astype(np.float32)
-            alike &= clashes + clashes.T == 0
-            if not (left := alike.sum(axis=1) > 1).any():
-                return vectors
-            alike, unsure = alike[left][:, left], unsure[left]
-        merged, group, same = vectors.copy(), list(range(len(unsure))), alike.tolist()
-        for first, later in zip(*(each.tolist() for each in alike.nonzero()), strict=True):
-            is_free = first < later and group[first] == first and group[later] == later
-            if is_free and all(same[later][k] for k in range(later) if group[k] == first):
-                group[later] = first
-                merged[unsure[first]] += vectors[unsure[later]]
-                merged[unsure[later]] = 0
-        return merged

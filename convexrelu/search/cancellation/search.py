@@ -20,7 +20,6 @@ from .relaxation import iteration_work
 from .state import CAUTION, FIXED, Data, Singles, Work
 from .walk import State, explore
 
-_SLOTS = 28  # rows end with about ten entries, whatever the number of features
 _WINDOW = 384
 _CAUTION = 9.0  # below about 6, Y collapses and the iteration diverges
 _FREE_BIAS_CONSTANT = 8.0  # in radii. The iteration would stall on the rows' own K.
@@ -32,9 +31,14 @@ LEAST_ITERATIONS = 40
 """Fewer give a bound that is hardly worth having."""
 
 
+def _slots(columns: int) -> int:
+    """A row ends with about ten entries. The more columns compete, the more spare slots pay."""
+    return whole_vectors(min(columns + 1, 2 * columns.bit_length() + 2, 28), 4)
+
+
 def work_per_iteration(n: int, p: int) -> int:
     """About, on one root."""
-    return iteration_work(n // 2, n // 2, p, _SLOTS, min(n // 2, _WINDOW) // 2)
+    return iteration_work(n // 2, n // 2, p, _slots(n // 2), min(n // 2, _WINDOW) // 2)
 
 
 def _layout(rows: presolve.Rows) -> Data:
@@ -47,10 +51,7 @@ def _layout(rows: presolve.Rows) -> Data:
         longer = math.hypot(1, 1 / _FREE_BIAS_CONSTANT) * (1 + gamma(64))
     axes = np.linalg.eigh((Z.T * np.abs(rho)) @ Z * np.outer(shrink, shrink))[1].T
     turned = padded(np.vstack((Z @ (axes * shrink).T, np.zeros((TILE, p)))), np.float32)
-    slots, y_at = (
-        whole_vectors(min(most + 1, _SLOTS), 4),
-        whole_vectors(FIXED + min(most, MAX_DEPTH), SINGLES),
-    )
+    slots, y_at = _slots(most), whole_vectors(FIXED + min(most, MAX_DEPTH), SINGLES)
     theta_at, room = y_at + p * turned.shape[1], whole_vectors(most + y_at, SINGLES)
     return Data(
         rows=Rows.of(Z),

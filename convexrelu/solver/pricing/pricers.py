@@ -89,7 +89,7 @@ class AscentPricer:
 
 def best_peaks(found: Floats, scores: Floats, key: Floats, lam: float, most: int) -> Priced:
     """The highest peaks, each once. A product with `key` tells apart those of equal height."""
-    keys = found @ key + scores / lam
+    keys = found.dot(key) + scores / lam
     order = keys.argsort()
     distinct = order[: _first_of_each(order, keys, scores, _CONTENDER * lam)]
     if len(distinct) < _FEWEST_PEAKS:

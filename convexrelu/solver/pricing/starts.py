@@ -25,18 +25,17 @@ class Starts:
         if len(self._stock) < count:
             (n, p), rng = self.Z.shape, self.rng
             size = max(count, _STOCK_CELLS // p)
-            slopes = rng.normal(size=(size, len(self._whiten))) @ self._whiten
-            biases = -np.vecdot(slopes, self.Z[rng.integers(n, size=size), :-1]) / (self.Z[0, -1] or np.inf)
-            self._stock, self._sizes = (
-                np.column_stack((slopes, biases, np.zeros((size, self.c)))),
-                rng.random(size),
-            )
+            self._stock, self._sizes = np.zeros((size, p + self.c)), rng.random(size)
+            slopes = rng.standard_normal((size, len(self._whiten))).dot(self._whiten)
+            through = self.Z.take((n * rng.random(size)).astype(int), axis=0)[:, :-1]
+            self._stock[:, : p - 1] = slopes
+            self._stock[:, p - 1] = np.einsum("ij,ij->i", slopes, through) / -(self.Z[0, -1] or np.inf)
         drawn = self._stock[:count], self._sizes[:count]
         self._stock, self._sizes = self._stock[count:], self._sizes[count:]
         return drawn
 
     def _move(self, parents: Floats, changes: Floats, sizes: Floats) -> None:
-        changes *= (row_lengths(parents[:, : -1 - self.c] @ self._colour) * sizes)[:, None]
+        changes *= (row_lengths(parents[:, : -1 - self.c].dot(self._colour)) * sizes)[:, None]
         changes += parents
 
     def far(self, fresh: int, parents: Floats) -> Floats:
