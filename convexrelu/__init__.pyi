@@ -30,8 +30,8 @@ from .program.cone_program import convex_program as convex_program
 from .program.patterns import enumerate_patterns as enumerate_patterns
 from .program.patterns import sample_patterns as sample_patterns
 from .theory.schedules import Schedule as Schedule
-from .training.comparison import Comparison as Comparison
 from .training.comparison import compare as compare
+from .training.results import Comparison as Comparison
 
 __version__: str
 from .estimators.summary import summary as summary

@@ -73,7 +73,7 @@ def lower_bound(instance: Instance, free: FreeTerms, dual: Floats, polar: float,
     settings, starts = instance.settings, instance.starts
     with np.errstate(all="ignore"):
         distance = _distance(instance, free, U)
-        copies = np.diff(starts, append=len(U))[:, None]
+        copies = (np.concatenate((starts[1:], [len(U)])) - starts)[:, None]
         summing = gamma(copies - 1) * np.add.reduceat(np.abs(U), starts)
         missed = np.abs(np.add.reduceat(U, starts) - dual) + summing
         if moved := float(distance.sum() + missed.sum()):

@@ -49,7 +49,7 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--truncate", type=_positive, metavar="B", help="clip predictions to [-B, B], in the target's units")
     add("--out", metavar="MODEL", help="save the model and its proof, as JSON")
-    add("--plot", metavar="PNG", help="draw the fit (.png, .pdf or .svg)")
+    add("--plot", metavar="PNG", help="draw the fit (.png, .pdf, .svg or .jpg)")
     _add_json(parser)
     add_cross_validation(parser)
     _add_training_columns(parser)
@@ -115,7 +115,7 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     add("table", metavar="TABLE", help=_TABLE)
     add("--lam", type=_positive, required=True, help=_LAM)
     add("--out", metavar="CSV", help="save a row for each run")
-    add("--plot", metavar="PNG", help="draw the comparison (.png, .pdf or .svg)")
+    add("--plot", metavar="PNG", help="draw the comparison (.png, .pdf, .svg or .jpg)")
     _add_json(parser)
     add = parser.add_argument_group("training").add_argument
     add("--optimizers", type=_words, metavar="A,B", help="of sgd, adam and lbfgs (default: all)")

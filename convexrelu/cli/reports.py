@@ -46,7 +46,7 @@ def _weight_fields(weights: np.ndarray) -> Fields:
 def _describe_weights(data: Dataset) -> str:
     if data.sample_weight is None:
         return "none: every row counts equally"
-    source = data.weights or "stored in the model file, in the order of the fitted rows"
+    source = data.weights or "stored in the model file"
     form = "{}: {positive_rows:,} of {} count, with weights from {min:g} to {max:g}"
     return form.format(source, counted(len(data.sample_weight), "row"), **_weight_fields(data.sample_weight))
 

@@ -189,7 +189,7 @@ class Problem:
     def copy_of(self) -> NDArray[np.int64]:
         """Which distinct row each row of `instance` is."""
         starts = self.instance.starts
-        return np.repeat(np.arange(len(starts)), np.diff(starts, append=len(self.order)))
+        return np.arange(len(starts)).repeat(np.concatenate((starts[1:], [len(self.order)])) - starts)
 
     def merged(self, values: Floats) -> Floats:
         """The weighted mean of each distinct row's `values`, which is exact where they agree."""

@@ -71,7 +71,9 @@ def _terms(model: Model, rows: Floats | None, weights: Floats | None, digits: in
         distance = np.abs(network.hidden[j]) @ np.abs(scaling.center) / math.hypot(*w)
         unit = abs(network.hidden[j, used[0]])
         parts = [(network.hidden[j, k] / unit, features[k][1]) for k in used]
-        text = _written([*parts, (network.bias[j] / unit, "")], digits + int(math.log10(1 + distance)))
+        is_rounding = abs(network.bias[j]) <= 1e-13 * distance * math.hypot(*w)
+        offset = 0.0 if is_rounding else network.bias[j]
+        text = _written([*parts, (offset / unit, "")], digits + int(math.log10(1 + distance)))
         size = (
             math.hypot(*w)
             if rows is None

@@ -249,6 +249,20 @@ def test_stored_weights_do_not_fit_a_table_of_another_length(run):
     assert refuted.status == 1 and "6 of 6 rows count" in refuted.out
 
 
+def test_stored_weights_are_not_paired_with_reordered_rows(run):
+    rows = ["0,1,1", "1,3,9", "2,2,1", "3,7,2"]
+    write("t.csv", "\n".join(["x,y,w", *rows]))
+    write("turned.csv", "\n".join(["x,y,w", *rows[::-1]]))
+    run("fit t.csv --weights w --lam 1e-2 --out m.json")
+    assert run("certify m.json t.csv").status == 0
+    assert "give --weights" in run("certify m.json turned.csv").err
+    assert run("certify m.json turned.csv --weights w").status == 0
+
+
+def test_a_sheet_of_a_text_file_is_refused(run):
+    assert "leave --sheet out" in run("fit kinds.csv --lam 1 --sheet first").err
+
+
 def test_a_label_that_names_a_row_is_not_taken_for_one(run):
     write("t.csv", "x,y\n1,row 1\n2,row 1\n3,row 1\n4,row 2\n5,row 2\n6,row 2\n7,row 90\n")
     outcome = run("fit t.csv --loss softmax --folds 2")

@@ -30,6 +30,15 @@ def test_the_terms_as_written_add_up_to_the_predictions(table, options):
         )
 
 
+def test_a_kink_at_a_level_is_written_without_its_rounding():
+    rng = np.random.default_rng(0)
+    for count in range(30, 40):
+        X = pd.DataFrame({"kind": rng.choice(list("abc"), count), "x": rng.integers(-2, 3, count)})
+        y = (X.kind == "a") + np.abs(X.x) + rng.normal(0, 0.1, count)
+        terms = cr.ConvexReLURegressor(max_inputs=1).fit(X, y).summary().term
+        assert not terms.str.contains(r"e-1\d").any()
+
+
 def test_terms_come_by_their_spread_over_the_rows(table):
     X, y = table
     estimator = cr.ConvexReLURegressor(skip=True).fit(X, y)

@@ -4,14 +4,25 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ...core.losses import LOSSES
+from ...core.problem import Problem
+from ...models.model import Model, fingerprint
 from ...training.certification import certify
 from ..console import as_flags, citing_lines, print_report
 from ..inputs import MODEL_OPTIONS, fit_keywords, read_model, read_weights
 from ..outputs import check_model_name, check_outputs, model_of, save_model
 from ..reports import data_fields, data_rows, problem_rows, proof_fields, scaling_rows
-from ..tables.dataset import read_dataset
+from ..tables.dataset import Dataset, read_dataset
 
 _FINDINGS = ("verdict", "objective", "balanced_objective", "imbalance", "lower_bound", "gap", "implied_lam")
+
+
+def _is_fitted(data: Dataset, model: Model) -> bool:
+    """Whether each row has the weight that it was fitted with."""
+    if model.sample_weight is None or len(model.sample_weight) != len(data.X):
+        return False
+    scaled = model.units.transform(data.X), model.units.transform_target(data.y)
+    problem = Problem(*scaled, sample_weight=model.sample_weight, **asdict(model.settings))
+    return fingerprint(problem) == model.fingerprint
 
 
 def run(args: Namespace) -> int:
@@ -40,10 +51,19 @@ def run(args: Namespace) -> int:
             f"the network has {network.n_outputs} output(s), which needs as many columns in --target, "
             "or as many classes with --loss softmax"
         )
-    if (weights := data.sample_weight) is not None and len(weights) != len(data.X):
-        raise ValueError(f"{args.network} holds weights for {len(weights):,} rows, not these; give --weights")
+    if (
+        model
+        and (weights := data.sample_weight) is not None
+        and not data.weights
+        and not _is_fitted(data, model)
+    ):
+        raise ValueError(
+            f"{args.network} holds weights for {len(weights):,} rows in their fitted order, not for these; "
+            "give --weights"
+        )
+    keywords |= {"scaling": scaling, "sample_weight": data.sample_weight}
     with citing_lines(data.lines):
-        judgement = certify(network, data.X, data.y, lam, scaling=scaling, sample_weight=weights, **keywords)
+        judgement = certify(network, data.X, data.y, lam, **keywords)
 
     best, settings = judgement.best, judgement.best.problem.settings
     fields = {name: getattr(judgement, name) for name in _FINDINGS}

@@ -42,6 +42,8 @@ def read_grid(options: Namespace) -> Grid:
     if path.suffix == ".gz":
         with _reading(".gz"):
             data, path = gzip.decompress(data), Path(path.stem)
+    if options.sheet and path.suffix not in _ENGINES:
+        raise ValueError("it is not a workbook, so it has no sheets; leave --sheet out")
     if path.suffix in _READERS:
         with _reading(path.suffix):
             frame = _READERS[path.suffix](io.BytesIO(data))

@@ -122,7 +122,7 @@ class NewtonMaster(Master):
     def _solve_lasso(self, slack: float, budget: Budget) -> None:
         n, c, count = self.n, self.space.c, self._free_columns.shape[1]
         target = self._root_weight * self._target
-        if np.ndim(self.shift):
+        if isinstance(self.shift, np.ndarray):
             target[:, :n] += self._root_weight[:, :n] * self.shift
         found = self._lasso.solve(target.ravel(), self.pool, self.width, self.lam, slack, budget)
         self.pool, self.width, self._residual = found.pool, found.width, found.residual.reshape(c, -1)
