@@ -89,6 +89,6 @@ class Prover:
             goal = max(goal + min(step, goal), top + 0.1 * (top - self.lam))
         if not ending.tree_pays:
             # Branching gains little here, so the dual vector should suit the roots' bound.
-            moved = yield from ascend(self.problem, self.dual, self.lam, budget, 0.55 * budget.left())
+            moved = yield from ascend(self.problem, self.dual, self.lam, budget)
             yield from Prover(self.problem, self.solver, self.target, moved).prove(budget, False, False)
         return Attempt(False, search.bound.polar <= goal, ending.goal_work)

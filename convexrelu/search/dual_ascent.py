@@ -18,6 +18,7 @@ from .cancellation.search import CancellationSearch
 from .choice import can_iterate
 from .subsets import rows_of
 
+_SHARE = 0.55  # of the work or time that is left. The result is worthless unless the rest can prove it.
 _STEP = 0.25
 _ITERATIONS_PER_STEP = 4
 _LEVELLING = 0.01  # the share of the two roots' difference that a step removes
@@ -26,10 +27,11 @@ _WORTH_GOING_ON = 5e-4  # the relative gain between two looks
 
 
 def ascend(
-    problem: Problem, dual: Floats, lam: float, budget: Budget, work: float
+    problem: Problem, dual: Floats, lam: float, budget: Budget
 ) -> Generator[None, None, Floats | None]:
-    """A better dual vector for one output, found within `work`; None if there is no way to move this one."""
-    (n, d), stop = problem.distinct.X.shape, budget.spent + work
+    """A better dual vector for one output; None if there is no way to move this one."""
+    (n, d), work = problem.distinct.X.shape, _SHARE * budget.left()
+    stop = budget.used() + _SHARE * (1 - budget.used())
     weight, mean = problem.distinct.weight, problem.merged(problem.free_terms.targets)
     if problem.loss.dual_gradient(dual[:1], mean[:1]) is None or d >= n or not can_iterate(n, d, work / 4):
         return None
@@ -43,7 +45,7 @@ def ascend(
     if problem.settings.intercept == "decayed":
         fixed = np.ones((1, n))
     best, best_dual, gained, count = 0.0, None, 0.0, 0
-    while min(stop - budget.spent, budget.left()) > 0:
+    while budget.used() < stop and budget.left() > 0:
         values = search.iterate(_ITERATIONS_PER_STEP, budget) * rows.unit
         gradients, stiffness = search.relaxed_neurons()
         budget.spent += search.iteration_work // 2

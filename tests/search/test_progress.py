@@ -1,12 +1,17 @@
 """Tables on which a search could spend the whole budget and gain nothing."""
 
+import math
+
 import numpy as np
 import pytest
+from fake_time import FakeTime
 from samples import noisy
 
 import convexrelu as cr
 from benchmarks.measure import smooth
+from convexrelu.kernels.budget import Budget
 from convexrelu.search.boxes.search import BoxSearch
+from convexrelu.search.dual_ascent import ascend
 
 
 def test_boxes_are_not_sliced_for_ever_along_a_harmless_axis():
@@ -49,3 +54,13 @@ def test_an_interpolant_of_a_small_teacher_is_certified_and_no_costlier_than_the
 
 def test_moments_that_rounding_has_spoiled_do_not_keep_boxes_open():
     assert cr.fit(*smooth(100_000, 2, seed=2), 1e-3).certified
+
+
+def test_dual_ascent_leaves_time_for_its_proof_when_its_steps_are_slower_than_counted(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 12)), rng.normal(size=80)
+    result, time = cr.fit(X, y, 0.05, prove=False, tol=0.01), FakeTime(monkeypatch)
+    budget = Budget(math.inf, seconds=10)
+    for _ in ascend(result.problem, result.certificate.dual[:, None], 0.05, budget):
+        time.now += 0.2
+    assert 5 < budget.elapsed() < 6
