@@ -86,7 +86,7 @@ def measure(model, X, y):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", default=list(TABLES), help=", ".join(TABLES))
-    parser.add_argument("--seconds", type=float, default=40, help="the time limit of each of our models")
+    parser.add_argument("--seconds", type=float, default=120, help="the time limit of each of our models")
     parser.add_argument("--bags", type=int, default=4, help="explainable boosting's outer_bags")
     parser.add_argument("--jobs", type=int, default=2, help="how many models are fitted at once")
     arguments = parser.parse_args()

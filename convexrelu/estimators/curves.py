@@ -1,8 +1,7 @@
 """The curves of held-out error that cross-validation compares.
 
 All folds follow one path of λ together, each warm-started from its last network, so that their mean error
-can end the path. Standardising magnifies rare levels and long tails, so a second path gives every column the
-same range instead. Then each fold rescales its columns by the importances of its own best fit, which shrinks
+can end the path. Then each fold rescales its columns by the importances of its own best fit, which shrinks
 the irrelevant ones, and the path is repeated while that lowers the error. Shrinking never quite removes a
 column, so a last path leaves out those with small scales. No fold's scales have seen its held-out rows.
 """
@@ -10,7 +9,6 @@ column, so a last path leaves out those with small scales. No fold's scales have
 import logging
 import math
 import sys
-import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
@@ -24,12 +22,10 @@ from ..core.status import Status
 from ..core.validation import Floats
 from ..fitting.options import Options
 from ..kernels.clock import Deadline, clock, collect, run_on_worker
-from ..models.scaling import OutlierWarning
 from .folds import (
     Fold,
     FoldFit,
     Rows,
-    choose_scaling,
 )
 
 _FOLD_TOL = 1e-2
@@ -41,7 +37,6 @@ _CLEAR_LOSS = 0.03
 _INTERPOLATING = 0.1  # training error as a share of held-out error
 # With many rows the error levels off long before it rises, and a fit's cost grows as its width squared.
 _WIDE = 100  # neurons, beyond two for each feature, past which a level error ends the path
-_UNEVEN = 0.5  # equal ranges are tried if they shrink some column by more than this
 _RESCALINGS = 4
 _SMALL_SCALE = 0.1  # columns with a smaller scale are also tried at zero
 _QUIET_SECONDS = 2.0
@@ -49,14 +44,6 @@ _QUIET_SECONDS = 2.0
 
 def as_scales(importances: Floats) -> Floats:
     return importances / importances.max() if importances.any() else np.ones(len(importances))
-
-
-def _range_scales(problem: Problem, rows: Rows) -> Floats:
-    """The factors that give standardised columns equal ranges."""
-    X = problem.X[rows]
-    with warnings.catch_warnings(action="ignore", category=OutlierWarning):  # left to the final fit
-        ranges = choose_scaling(problem, True, rows).factor * np.ptp(X, axis=0)
-    return np.divide(1, ranges, out=np.zeros(len(ranges)), where=ranges > 0)
 
 
 class _Point(NamedTuple):
@@ -133,12 +120,6 @@ class CurveSearch:
     def with_learned_scales(self) -> Curve:
         """The best curve. Scales compete on narrow fits first, which cost far less."""
         curve = self.follow_path(Curve(None), width=self.wide)
-        if len(curve.best.fits) < len(self.splits):
-            return curve
-        by_range = np.array([as_scales(_range_scales(self.problem, train)) for train, _ in self.splits])
-        if (by_range[by_range > 0] < _UNEVEN).any():
-            ranged = self.follow_path(Curve(by_range), curve.best.lam, self.wide)
-            curve = ranged if ranged.beats(curve, _CLEAR_GAIN, self.wide) else curve
         curve, hurts = self._rescale(curve, _RESCALINGS, self.wide)
         narrow_best = curve.best
         if self.follow_path(curve).best is not narrow_best:

@@ -108,18 +108,6 @@ def test_learned_scales_rescue_a_table_with_irrelevant_columns():
     assert learned.held_out_error < 1.3 * cr.cross_validate(X[:, :1], y).held_out_error < plain.held_out_error
 
 
-def test_equal_ranges_shrink_rare_levels_where_the_importances_alone_do_not(monkeypatch):
-    rng = np.random.default_rng(0)
-    X = np.column_stack((rng.uniform(-1, 1, (150, 2)), rng.random((150, 12)) < 0.03))
-    y = np.sin(3 * X[:, 0]) * X[:, 1] + rng.normal(0, 0.2, 150)
-    monkeypatch.setattr(curves, "_RESCALINGS", 0)
-    monkeypatch.setattr(curves, "_SMALL_SCALE", 0)
-    ranged, plain = (cr.cross_validate(X, y, cv=3, learn_scales=learn) for learn in (True, False))
-    assert ranged.held_out_error < 0.95 * plain.held_out_error
-    shares = X.std(axis=0) / np.ptp(X, axis=0)
-    assert ranged.column_scales == pytest.approx(shares / shares.max(), abs=0.15)
-
-
 def test_only_the_winning_scales_and_one_rescaling_go_on_to_wide_fits(spied_fits, monkeypatch):
     X, y = wave(200, noise_columns=2)
     monkeypatch.setattr(curves, "_WIDE", 0)
