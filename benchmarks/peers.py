@@ -2,12 +2,11 @@
 
     python -m benchmarks.peers [--adelie PYTHON]
 
-adelie needs an old numpy, so it runs in its own environment, which is made for the run unless given.
+adelie needs an old Python and numpy, so it runs only in a given environment: Python 3.11, adelie, numpy<2.
 """
 
 import argparse
 import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -85,13 +84,6 @@ def against_scip():
         row(f"{n} × {d}", theirs, f"{bound:.5f}", quick, checked, theirs / checked)
 
 
-def make_adelie_environment(folder):
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "adelie>=1.1", "numpy<2"], check=True)
-    return python
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that can import adelie")
@@ -100,7 +92,8 @@ def main():
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         against_clarabel()
         against_scip()
-        against_adelie(python or make_adelie_environment(Path(folder) / "adelie"), Path(folder))
+        if python:
+            against_adelie(python, Path(folder))
 
 
 if __name__ == "__main__":
