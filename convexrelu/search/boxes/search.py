@@ -124,8 +124,10 @@ def _judge(state: State, depth: int, node: Floats, ledger: Ledger) -> int:
         log_violator(ledger, direction, node[SIGN])
         return VIOLATED
 
+    # Far below the threshold, bisection in few dimensions is cheaper than many leaves.
+    bundles = _FEW_BUNDLES if excess > -0.15 else min(_FEW_BUNDLES, p - 1)
+    few = count_bundles(frame, path, level, bundles) <= bundles
     # A leaf costs passes over all n rows, so larger tables bisect for longer before they try them.
-    few = count_bundles(frame, path, level, _FEW_BUNDLES) <= _FEW_BUNDLES
     here[STREAK] = path.levels[level - 1, STREAK] + 1 if few else 0
     if here[STREAK] and 1 << min(14 + here[STREAK], 60) >= n * n:
         most = 8 << min(here[STREAK], 30)
