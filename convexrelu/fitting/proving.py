@@ -10,7 +10,7 @@ from ..core.validation import Floats
 from ..kernels.budget import Budget
 from ..search.anytime import AnytimeSearch, Bound
 from ..search.certificate import Certificate
-from ..search.dual_ascent import ascend
+from ..search.dual_ascent import ascend, can_ascend
 from ..search.outputs import OutputSearch
 from ..search.subsets import SubsetSearch, one_output_search
 from ..solver.column_generation import PRICING_SHARE
@@ -65,8 +65,9 @@ class Prover:
         goal = max(self.lam * (1 + _GOAL_SHARE * headroom), self.top_score * (1 + PRICING_SHARE * headroom))
         coarseness, missed = _COARSE_SHARE * headroom * self.lam, self.lam * (1 + PRICING_SHARE * headroom)
         may_resume, columns = may_resume and self.is_priced, self.solver.columns if self.is_priced else None
+        persist = not (may_move and can_ascend(self.problem, budget))
         while True:
-            steps, ending = search.steps(goal, coarseness, budget, persist=not may_move), None
+            steps, ending = search.steps(goal, coarseness, budget, persist), None
             while ending is None:
                 try:
                     bound, share, upcoming = next(steps)

@@ -26,15 +26,21 @@ _STEPS_PER_LOOK = 100
 _WORTH_GOING_ON = 5e-4  # the relative gain between two looks
 
 
+def can_ascend(problem: Problem, budget: Budget) -> bool:
+    """Whether there is a way to move the dual vector, and a budget for the many iterations that it takes."""
+    (n, d), zero = problem.distinct.X.shape, np.zeros((1, 1))
+    movable = problem.n_outputs == 1 and d < n and problem.loss.dual_gradient(zero, zero) is not None
+    return movable and can_iterate(n, d, _SHARE * budget.left() / 8)
+
+
 def ascend(
     problem: Problem, dual: Floats, lam: float, budget: Budget
 ) -> Generator[None, None, Floats | None]:
-    """A better dual vector for one output; None if there is no way to move this one."""
-    (n, d), work = problem.distinct.X.shape, _SHARE * budget.left()
-    stop = budget.used() + _SHARE * (1 - budget.used())
-    weight, mean = problem.distinct.weight, problem.merged(problem.free_terms.targets)
-    if problem.loss.dual_gradient(dual[:1], mean[:1]) is None or d >= n or not can_iterate(n, d, work / 4):
+    """A better dual vector, if one is found."""
+    if not can_ascend(problem, budget):
         return None
+    n, work, stop = len(dual), _SHARE * budget.left(), budget.used() + _SHARE * (1 - budget.used())
+    weight, mean = problem.distinct.weight, problem.merged(problem.free_terms.targets)
     rows = rows_of(problem, np.where(dual[:, 0] == 0, 1e-12 * np.abs(dual).max(), dual[:, 0]))
     search = CancellationSearch(rows)
     yield from search.prepare(0.0, budget, work / 3)
