@@ -55,10 +55,6 @@ class _Point(NamedTuple):
     standard_error: float
     training_error: float
 
-    @property
-    def width(self) -> int:
-        return min(each.network.width for each in self.fits)
-
 
 @dataclass
 class Curve:
@@ -75,16 +71,10 @@ class Curve:
     def next_scales(self) -> Floats:
         return np.array([as_scales(each.importances) for each in self.best.fits])
 
-    def error_within(self, width: float) -> float:
-        """The least error of fits up to this width, interpolated between points."""
-        widths = np.maximum.accumulate([point.width for point in self.points])
-        errors = np.minimum.accumulate([point.error for point in self.points])
-        return float(np.interp(math.sqrt(width), np.sqrt(widths), errors))
+    def beats(self, other: Curve, margin: float) -> bool:
+        return bool(self.points) and self.best.error < (1 - margin) * other.best.error
 
-    def beats(self, other: Curve, margin: float, width: float = math.inf) -> bool:
-        return bool(self.points) and self.error_within(width) < (1 - margin) * other.error_within(width)
-
-    def is_complete(self, earlier_lam: float, wide: int) -> bool:
+    def is_complete(self, earlier_lam: float) -> bool:
         """Whether smaller λ are not worth trying. Below `earlier_lam`, an earlier curve found nothing."""
         *earlier, last = self.points
         if last.error - self.best.error > max(_CLEAR_RISE * self.best.error, self.best.standard_error):
@@ -95,7 +85,7 @@ class Curve:
             last.lam < earlier_lam
             or last.training_error <= _INTERPOLATING * last.error
             or all(each.status is Status.BUDGET for each in last.fits)
-            or last.width > wide
+            or all(each.network.width > _WIDE + 2 * each.network.n_features for each in last.fits)
         )
 
 
@@ -113,36 +103,25 @@ class CurveSearch:
     interrupted: bool = False
     began: float = field(default_factory=clock)
 
-    @property
-    def wide(self) -> int:
-        return _WIDE + 2 * self.problem.X.shape[1]
-
-    def with_learned_scales(self) -> Curve:
-        """The best curve. Scales compete on narrow fits first, which cost far less."""
-        curve = self.follow_path(Curve(None), width=self.wide)
-        curve, hurts = self._rescale(curve, _RESCALINGS, self.wide)
-        narrow_best = curve.best
-        if self.follow_path(curve).best is not narrow_best:
-            curve, hurts = self._rescale(curve, 1, math.inf)
+    def with_learned_scales(self, curve: Curve) -> Curve:
+        """Rescale for as long as the held-out error falls; then drop the columns of small scale."""
+        for _ in range(_RESCALINGS):
+            rescaled = self.follow_path(curve.next_scales(), curve.best.lam)
+            if curve.scales is None and not rescaled.beats(curve, -_CLEAR_LOSS):
+                return curve  # shrinking columns hurts, and dropping them would hurt more
+            if not rescaled.beats(curve, _CLEAR_GAIN):
+                break
+            curve = rescaled
         scales = curve.next_scales()
         small = scales < _SMALL_SCALE
-        if hurts or not scales[small].any():  # if shrinking columns hurts, dropping them would hurt more
+        if not scales[small].any():
             return curve
-        pruned = self.follow_path(Curve(np.where(small, 0.0, scales)))
+        pruned = self.follow_path(np.where(small, 0.0, scales))
         return pruned if pruned.beats(curve, 0.0) else curve
 
-    def _rescale(self, curve: Curve, times: int, width: float) -> tuple[Curve, bool]:
-        """Rescale for as long as the held-out error falls. Also says whether the first try clearly hurt."""
-        for turn in range(times):
-            rescaled = self.follow_path(Curve(curve.next_scales()), curve.best.lam, width)
-            if not rescaled.beats(curve, _CLEAR_GAIN, width):
-                return curve, not turn and not rescaled.beats(curve, -_CLEAR_LOSS, width)
-            curve = rescaled
-        return curve, False
-
-    def follow_path(self, curve: Curve, earlier_lam: float = 0.0, width: float = math.inf) -> Curve:
-        """Extend the curve until its fits pass `width`, as far as time allows. The first gets one point."""
-        scales, is_first = curve.scales, curve.scales is None and not curve.points
+    def follow_path(self, scales: Floats | None = None, earlier_lam: float = 0.0) -> Curve:
+        """The curve for these scales, as far as time allows. The first curve has a point in any case."""
+        curve = Curve(scales)
         try:
             folds = [
                 Fold.scaled(
@@ -151,22 +130,22 @@ class CurveSearch:
                     self.scale,
                     self.given_scales if scales is None else scales[k],
                 )
-                for k in self._in_time(0 if curve.complete else len(self.splits), is_first)
+                for k in self._in_time(len(self.splits), at_least_one=scales is None)
             ]
-            for lam in self.lams[len(curve.points) :].tolist():
+            for lam in self.lams.tolist():
+                is_first = scales is None and not curve.points
                 starts = [each.network for each in curve.points[-1].fits] if curve.points else None
                 fits = self._fit_folds(folds, lam, starts, is_first)
                 is_whole = len(fits) == len(self.splits)  # or its error would not compare with the others
                 if not (is_whole or is_first):
                     break
                 curve.points.append(self._point(folds[: len(fits)], lam, fits))
-                curve.complete = self.may_stop_early and curve.is_complete(earlier_lam, self.wide)
-                is_first = False
+                curve.complete = self.may_stop_early and curve.is_complete(earlier_lam)
                 self._report(curve)
-                if curve.complete or not is_whole or curve.points[-1].width > width:
+                if curve.complete or not is_whole:
                     break
         except KeyboardInterrupt:
-            if is_first and not curve.points:
+            if scales is None and not curve.points:
                 raise
             self.interrupted = True
         return curve

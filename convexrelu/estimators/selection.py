@@ -118,8 +118,9 @@ def cross_validate(
             with paused_clock():  # worker processes start, and import this package
                 parallel(delayed(_start_worker)() for _ in splits)
         search = CurveSearch(problem, splits, scale, given, grid, lams is None, options, parallel, deadline)
-        learns = scale and learn_scales and given is None and problem.X.shape[1] > 1
-        curve = search.with_learned_scales() if learns else search.follow_path(Curve(None))
+        curve = search.follow_path()
+        if scale and learn_scales and given is None and problem.X.shape[1] > 1:
+            curve = search.with_learned_scales(curve)
     if not search.interrupted:
         _warn_at_an_end(curve, lams is not None, len(curve.points) < len(grid))
     limit = curve.best.error + one_standard_error * curve.best.standard_error

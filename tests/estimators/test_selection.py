@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, KFold
 
 import convexrelu as cr
-from convexrelu.estimators import curves, folds
+from convexrelu.estimators import folds
 from convexrelu.estimators.workflow import fit_scaled
 
 
@@ -106,17 +106,6 @@ def test_learned_scales_rescue_a_table_with_irrelevant_columns():
     assert learned.column_scales[0] == 1
     assert learned.column_scales[1:].max() < 0.05
     assert learned.held_out_error < 1.3 * cr.cross_validate(X[:, :1], y).held_out_error < plain.held_out_error
-
-
-def test_only_the_winning_scales_and_one_rescaling_go_on_to_wide_fits(spied_fits, monkeypatch):
-    X, y = wave(200, noise_columns=2)
-    monkeypatch.setattr(curves, "_WIDE", 0)
-    monkeypatch.setattr(curves, "_SMALL_SCALE", 0)
-    lams = 10 ** -np.arange(1, 6.1, 0.5)
-    selection = cr.cross_validate(X, y, cv=[(np.arange(150), np.arange(150, 200))], lams=lams)
-    assert selection.lams == pytest.approx(lams)
-    tried = [fit.lam for fit in spied_fits]
-    assert tried.count(lams[0]) > 2 == tried.count(lams[-1])
 
 
 def test_learned_scales_are_dropped_when_they_do_not_help():
