@@ -23,6 +23,8 @@ _GOAL_SHARE = 0.88  # what the search is asked to prove
 _COARSE_SHARE = 0.25  # what simplifying the rows may take of that
 _SLACK_SHARE = 0.02  # what the certificate adds, so that any machine can prove it again
 
+_WORTH_RETURNING = 0.9  # the share of the budget before which branching is taken up again
+
 
 class Attempt(NamedTuple):
     """How a proof ended."""
@@ -90,6 +92,10 @@ class Prover:
             goal = max(goal + min(step, goal), top + 0.1 * (top - self.lam))
         if not ending.tree_pays:
             # Branching gains little here, so the dual vector should suit the roots' bound.
-            moved = yield from ascend(self.problem, self.dual, self.lam, budget)
-            yield from Prover(self.problem, self.solver, self.target, moved).prove(budget, False, False)
+            if (moved := (yield from ascend(self.problem, self.dual, self.lam, budget))) is not None:
+                yield from Prover(self.problem, self.solver, self.target, moved).prove(budget, False, False)
+            if (
+                budget.used() < _WORTH_RETURNING
+            ):  # no tree could lower that vector's bound, but this one's can
+                yield from Prover(self.problem, self.solver, self.target).prove(budget, False, False)
         return Attempt(False, search.bound.polar <= goal, ending.goal_work)

@@ -30,7 +30,7 @@ def can_ascend(problem: Problem, budget: Budget) -> bool:
     """Whether there is a way to move the dual vector, and a budget for the many iterations that it takes."""
     (n, d), zero = problem.distinct.X.shape, np.zeros((1, 1))
     movable = problem.n_outputs == 1 and d < n and problem.loss.dual_gradient(zero, zero) is not None
-    return movable and can_iterate(n, d, _SHARE * budget.left() / 8)
+    return movable and budget.left() > 0 and can_iterate(n, d, _SHARE * budget.left() / 8)
 
 
 def ascend(

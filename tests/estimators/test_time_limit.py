@@ -6,7 +6,7 @@ from fake_time import FakeTime
 from samples import noisy
 
 import convexrelu as cr
-from convexrelu.estimators import folds, selection, workflow
+from convexrelu.estimators import curves, folds, selection, workflow
 from convexrelu.kernels import clock
 
 pytestmark = pytest.mark.filterwarnings("ignore::convexrelu.PathEndWarning")
@@ -74,6 +74,6 @@ def test_a_worker_process_compiles_off_the_clock(monkeypatch):
             function(*args[:-1], args[-1] | {"time_limit": None}), ("far", 1), time.now - 100, time.now
         )
 
-    monkeypatch.setattr(selection, "run_on_worker", elsewhere)
+    monkeypatch.setattr(curves, "run_on_worker", elsewhere)
     chosen = cr.cross_validate(X, Y, cv=3, lams=[0.1, 0.01, 0.001], learn_scales=False, time_limit=10)
     assert (len(chosen.lams), chosen.n_folds, time.now, clock.clock()) == (3, 3, 900, 0)

@@ -6,6 +6,7 @@ import pytest
 from samples import noisy
 
 import convexrelu as cr
+from convexrelu.search import anytime
 from convexrelu.solver.master.newton import NewtonMaster
 
 pytestmark = pytest.mark.filterwarnings("ignore::convexrelu.UncertifiedWarning")
@@ -29,6 +30,15 @@ def test_more_effort_never_loosens_the_bound():
     assert 1.03 * bounds[0] < bounds[-1] < fits[-1].objective
     assert all(each.status is cr.Status.BUDGET for each in fits)
     assert cr.verify(cr.Model.from_fit(fits[-1]), *HARD[:2])
+
+
+def test_a_proof_does_not_begin_again_when_its_dual_vector_cannot_be_moved(monkeypatch):
+    made, make = [], anytime.make_search
+    monkeypatch.setattr(anytime, "make_search", lambda *given: made.append(make(*given)) or made[-1])
+    X, y = noisy(0, 1500, 40)
+    result = cr.fit(X, y, 2e-3, tol=0.03, effort=0.03)
+    assert result.certificate.search == "cancellation"
+    assert len(made) == 1
 
 
 def test_an_unfinished_proof_warns_once_with_the_gap_the_cause_and_the_cost():

@@ -82,6 +82,8 @@ class WorkTime(FakeTime):
                 raise KeyboardInterrupt
 
         monkeypatch.setattr(Budget, "__setattr__", count)
+        # Here no time passes inside a kernel, so a measured pace would be far above the true one.
+        monkeypatch.setattr(Budget, "note_pace", lambda *_: None)
 
 
 HARD = {

@@ -16,13 +16,17 @@ from ..tables.dataset import Dataset, read_dataset
 _FINDINGS = ("verdict", "objective", "balanced_objective", "imbalance", "lower_bound", "gap", "implied_lam")
 
 
-def _is_fitted(data: Dataset, model: Model) -> bool:
-    """Whether each row has the weight that it was fitted with."""
-    if model.sample_weight is None or len(model.sample_weight) != len(data.X):
-        return False
+def _require_fitted_rows(data: Dataset, model: Model, path: str) -> None:
+    """Stored weights follow the order of the rows, so they serve no other table."""
+    if data.weights or (weights := model.sample_weight) is None:
+        return
     scaled = model.units.transform(data.X), model.units.transform_target(data.y)
-    problem = Problem(*scaled, sample_weight=model.sample_weight, **asdict(model.settings))
-    return fingerprint(problem) == model.fingerprint
+    if len(weights) != len(data.X) or model.fingerprint != fingerprint(
+        Problem(*scaled, sample_weight=weights, **asdict(model.settings))
+    ):
+        raise ValueError(
+            f"{path} holds weights for {len(weights):,} rows in their fitted order, not these; give --weights"
+        )
 
 
 def run(args: Namespace) -> int:
@@ -45,21 +49,12 @@ def run(args: Namespace) -> int:
             "--features names them, in the network's order"
         )
     if model:
+        _require_fitted_rows(data, model, args.network)
         keywords = {name: getattr(model.settings, name) for name in MODEL_OPTIONS} | keywords
     elif LOSSES[args.loss or "squared"].as_columns(data.y).shape[1] != network.n_outputs:
         raise ValueError(
             f"the network has {network.n_outputs} output(s), which needs as many columns in --target, "
             "or as many classes with --loss softmax"
-        )
-    if (
-        model
-        and (weights := data.sample_weight) is not None
-        and not data.weights
-        and not _is_fitted(data, model)
-    ):
-        raise ValueError(
-            f"{args.network} holds weights for {len(weights):,} rows in their fitted order, not for these; "
-            "give --weights"
         )
     keywords |= {"scaling": scaling, "sample_weight": data.sample_weight}
     with citing_lines(data.lines):

@@ -78,8 +78,9 @@ class LinearMaster(Master):
     def _run(self, budget: Budget) -> bool:
         """Pivot in slices, between which the budget and Ctrl-C are heard. Returns whether it is solved."""
         pivot_work = 20_000 + 2 * self._highs.getNumNz() + self.width**2
-        self._highs.setOptionValue("simplex_iteration_limit", max(20, SECOND // 3 // pivot_work))
         while True:
+            work = min(max(budget.left(), SECOND / 30), SECOND / 3)
+            self._highs.setOptionValue("simplex_iteration_limit", max(20, int(work // pivot_work)))
             self._highs.run()
             budget.spent += pivot_work * (10 + self._highs.getInfo().simplex_iteration_count)
             status = self._highs.getModelStatus()
