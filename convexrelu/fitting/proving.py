@@ -94,8 +94,7 @@ class Prover:
             # Branching gains little here, so the dual vector should suit the roots' bound.
             if (moved := (yield from ascend(self.problem, self.dual, self.lam, budget))) is not None:
                 yield from Prover(self.problem, self.solver, self.target, moved).prove(budget, False, False)
-            if (
-                budget.used() < _WORTH_RETURNING
-            ):  # no tree could lower that vector's bound, but this one's can
+            # A moved vector's proof can end early, and branching on the solver's can still use what is left.
+            if budget.used() < _WORTH_RETURNING:
                 yield from Prover(self.problem, self.solver, self.target).prove(budget, False, False)
         return Attempt(False, search.bound.polar <= goal, ending.goal_work)

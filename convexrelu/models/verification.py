@@ -96,7 +96,7 @@ def verify(
     budget = Budget(work, n_jobs=n_jobs, deadline=clock() + (time_limit or math.inf))
     try:
         with np.errstate(all="ignore"):
-            problem = _rebuild_problem(model, model.features(X), y)
+            problem = rebuild_problem(model, model.features(X), y)
             objective = _check_objective(model, problem)
             certificate = _check_bound(model, problem, objective)
             try:
@@ -144,7 +144,8 @@ def _verify_each(
     return Verification(worst, f"{worst}: {sum(map(bool, found))} of {count} networks verify{lines}")
 
 
-def _rebuild_problem(model: Model, rows: Floats, y: ArrayLike) -> Problem:
+def rebuild_problem(model: Model, rows: Floats, y: ArrayLike) -> Problem:
+    """The problem that the model was fitted to; `RefutedError` if this is other data."""
     (n, d), c = rows.shape, model.network.n_outputs
     if d != model.network.n_features:
         raise RefutedError(f"{_OTHER_DATA}: it has {d} features, not {model.network.n_features}")

@@ -4,8 +4,9 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ...core.losses import LOSSES
-from ...core.problem import Problem
-from ...models.model import Model, fingerprint
+from ...models.model import Model
+from ...models.verification import rebuild_problem
+from ...search.replay import RefutedError
 from ...training.certification import certify
 from ..console import as_flags, citing_lines, print_report
 from ..inputs import MODEL_OPTIONS, fit_keywords, read_model, read_weights
@@ -20,13 +21,12 @@ def _require_fitted_rows(data: Dataset, model: Model, path: str) -> None:
     """Stored weights follow the order of the rows, so they serve no other table."""
     if data.weights or (weights := model.sample_weight) is None:
         return
-    scaled = model.units.transform(data.X), model.units.transform_target(data.y)
-    if len(weights) != len(data.X) or model.fingerprint != fingerprint(
-        Problem(*scaled, sample_weight=weights, **asdict(model.settings))
-    ):
+    try:
+        rebuild_problem(model, data.X, data.observed)
+    except RefutedError as error:
         raise ValueError(
             f"{path} holds weights for {len(weights):,} rows in their fitted order, not these; give --weights"
-        )
+        ) from error
 
 
 def run(args: Namespace) -> int:
